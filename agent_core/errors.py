@@ -1,0 +1,2 @@
+class SetupError(Exception):
+    """Bad usage or set-up, found before anything is spent. The message is one line that names the fix."""

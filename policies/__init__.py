@@ -1,0 +1,1 @@
+"""What the model is shown, and what a cache will make of it. Pure: no I/O, no clock, no SDK."""
