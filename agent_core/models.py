@@ -1,0 +1,91 @@
+"""Model names, and what the providers document about each family. Prices live in `pricing`."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from agent_core.errors import SetupError
+from policies.traits import CacheRules, ImageRule, Traits
+
+Provider = Literal["anthropic", "openai", "compatible"]
+PROVIDERS: tuple[Provider, ...] = get_args(Provider)
+
+CLAUDE_IMAGES = ImageRule(patch=28)
+GPT_IMAGES = ImageRule(patch=32, multiplier=1.2)
+UNKNOWN_WINDOW = 128_000
+
+
+@dataclass(frozen=True, slots=True)
+class ModelName:
+    provider: Provider
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "ModelName":
+        prefix, _, name = text.partition(":")
+        for provider in PROVIDERS:
+            if provider == prefix and name.strip():
+                return cls(provider, name)
+        raise SetupError(
+            f"unknown model {text!r}: write PROVIDER:NAME, where PROVIDER is anthropic, openai or compatible "
+            "(for example anthropic:claude-sonnet-5-6)"
+        )
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}"
+
+
+def documented_traits(model: ModelName) -> Traits:
+    if model.provider == "anthropic":
+        return _claude(model.name)
+    if model.provider == "openai":
+        return _gpt(model.name)
+    if "claude" in model.name:  # through a gateway, Claude still caches only at markers
+        return _claude(model.name)
+    return Traits(CacheRules("automatic"), GPT_IMAGES, UNKNOWN_WINDOW, write_rate=1.0)
+
+
+def _version(pattern: str, name: str) -> tuple[int, int]:
+    found = re.search(pattern, name)
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
+
+
+def _claude(name: str) -> Traits:
+    version = _version(r"claude-[a-z]+-(\d{1,2})(?:[-.](\d)(?!\d))?(?!\d)", name)
+    is_top_line = "fable" in name or "mythos" in name
+    is_long = version >= (4, 6)
+    return Traits(
+        cache=CacheRules("lookback", _claude_minimum(name, version), lifetime=300),
+        image=CLAUDE_IMAGES,
+        window=1_000_000 if is_long else 200_000,
+        max_images=600 if is_long else 100,
+        thinks=version >= (4, 6),
+        binds_thinking=version >= ((5, 1) if is_top_line else (5, 5)),
+    )
+
+
+def _claude_minimum(name: str, version: tuple[int, int]) -> int:
+    if version >= (5, 0):
+        return 1024 if "sonnet" in name and version == (5, 0) else 512
+    if "haiku" in name:
+        return 4096
+    return {(4, 5): 4096, (4, 6): 4096, (4, 7): 2048}.get(version, 1024) if "opus" in name else 1024
+
+
+def _gpt(name: str) -> Traits:
+    version = _version(r"gpt-(\d+)(?:\.(\d+))?", name)
+    has_breakpoints = version >= (5, 6)
+    return Traits(
+        cache=(
+            CacheRules("breakpoints", 1024, lifetime=1800)
+            if has_breakpoints
+            else CacheRules("automatic", 1024, granularity=128)
+        ),
+        image=GPT_IMAGES,
+        # These take 922,000 tokens of input, whatever the output allowance.
+        window=922_000 if version >= (5, 5) else UNKNOWN_WINDOW,
+        max_images=1500,
+        max_body_bytes=512_000_000,
+        thinks=version >= (5, 0),
+        write_rate=1.25 if has_breakpoints else 1.0,
+    )

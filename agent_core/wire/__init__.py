@@ -1,0 +1,1 @@
+"""Reading the three wire APIs: requests into prompts, streams into responses, responses into counts."""

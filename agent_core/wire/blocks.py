@@ -1,0 +1,113 @@
+"""Pieces shared by the three readers of requests."""
+
+import json
+from base64 import b64decode
+from collections.abc import Iterable
+from dataclasses import replace
+from hashlib import sha256
+from io import BytesIO
+from typing import Any
+
+from policies.prompt import Block, Kind, Prompt, Section, text_tokens
+from policies.traits import ImageRule
+from storage.records import Json
+
+MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
+LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200}
+ASSUMED_IMAGE_SIZE = (1280, 800)  # of an image that is linked, not sent
+_HEADER_CHARS = 65_536
+
+
+def compact(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def digest(*pieces: str) -> bytes:
+    running = sha256()
+    for piece in pieces:
+        running.update(piece.encode("utf-8", "surrogatepass") + b"\0")
+    return running.digest()[:16]
+
+
+def unmarked(part: Json) -> Json:
+    return {key: value for key, value in part.items() if key not in MARKER_KEYS}
+
+
+def marker_of(part: Json) -> int | None:
+    if (control := part.get("cache_control")) is not None:
+        return LIFETIMES.get(control.get("ttl"), LIFETIMES["5m"])
+    if (point := part.get("prompt_cache_breakpoint")) is not None:
+        return LIFETIMES.get(point.get("ttl"), LIFETIMES["30m"])
+    return None
+
+
+def parts_of(content: Any) -> list[Json]:
+    """Content may be a bare string, which stands for one text part."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content or ())
+
+
+def text_block(
+    text: str, section: Section, kind: Kind, role: str, *, owner: str = "", marker: int | None = None
+) -> Block:
+    return Block(digest(role, kind, owner, text), text_tokens(text), section, kind, text, role, marker)
+
+
+def json_block(part: Json, section: Section, kind: Kind, role: str = "") -> Block:
+    return text_block(compact(unmarked(part)), section, kind, role, marker=marker_of(part))
+
+
+def thinking_block(part: Json, readable: str, sealed: str) -> Block:
+    """The reasoning travels sealed, so its size is judged from the seal's length."""
+    tokens = max(text_tokens(readable), len(sealed) // 6)
+    return Block(digest(compact(unmarked(part))), tokens, "messages", "thinking", readable, "assistant")
+
+
+def image_block(source: str, rule: ImageRule, role: str, marker: int | None) -> Block:
+    width, height = image_size(source) or ASSUMED_IMAGE_SIZE
+    tokens = rule.tokens(width, height)
+    return Block(digest(role, source), tokens, "messages", "image", f"(image {width}x{height})", role, marker)
+
+
+def image_size(source: str) -> tuple[int, int] | None:
+    """From base64 or a data URL; None if it holds no readable image."""
+    from PIL import Image
+
+    start = source.find(",", 0, 100) + 1
+    try:
+        return Image.open(BytesIO(b64decode(source[start : start + _HEADER_CHARS]))).size
+    except (OSError, ValueError, Image.DecompressionBombError):
+        return None
+
+
+def settings_blocks(body: Json, *keys: str) -> list[Block]:
+    """Settings take no tokens, but a change to one loses everything cached after it."""
+    text = compact({key: body[key] for key in keys if body.get(key) is not None})
+    return [Block(digest(text), 0, "settings", "settings", text)]
+
+
+def close(blocks: list[Block], *, group: str | None = None, marker: int | None = None) -> list[Block]:
+    """End a message that the user's side sent: a marker on the whole goes to its last block."""
+    if group:
+        blocks = [replace(block, group=group) for block in blocks]
+    if blocks:
+        blocks[-1] = replace(blocks[-1], boundary=True, marker=marker or blocks[-1].marker)
+    return blocks
+
+
+def numbered(name: str, groups: Iterable[list[Block]]) -> list[tuple[str, list[Block]]]:
+    return [(f"{name}[{index}]", blocks) for index, blocks in enumerate(groups)]
+
+
+def tool_sources(body: Json) -> list[tuple[str, list[Block]]]:
+    return numbered("tools", ([json_block(tool, "tools", "tool")] for tool in body.get("tools") or ()))
+
+
+def join(sources: list[tuple[str, list[Block]]], *, implicit: bool = False) -> Prompt:
+    blocks = [block for _, group in sources for block in group]
+    # System and developer messages are the system prompt only while nothing else has come before them.
+    for index, block in enumerate(blocks):
+        if block.section == "messages":
+            if block.role not in ("system", "developer"):
+                break
+            blocks[index] = replace(block, section="system", group="system")
+    return Prompt(tuple(blocks), tuple((name, len(group)) for name, group in sources), implicit)

@@ -1,0 +1,109 @@
+"""A run's conversation: immutable, and the same for every provider."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    base64: str  # a JPEG
+    width: int
+    height: int
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # JSON text as the model wrote it, since key order is part of the cached prefix
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One piece of a reply in the provider's own JSON, to be sent back as it came."""
+
+    json: str
+    is_thinking: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str = ""
+    calls: tuple[ToolCall, ...] = ()
+    parts: tuple[Part, ...] = ()
+
+    def without_thinking(self) -> "Reply":
+        return replace(self, parts=tuple(part for part in self.parts if not part.is_thinking))
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """Something the model is told: the outcome of a tool call if it has a `call_id`, else user text."""
+
+    text: str
+    call_id: str | None = None
+    image: Image | None = None
+    is_error: bool = False
+    # The result with its whole page, where `text` may give only what changed. None if it shows no page.
+    full_text: str | None = None
+    # Only "page" results are ever trimmed; a summary is replaced by the next summary.
+    kind: Literal["page", "trimmed", "instruction", "summary"] = "page"
+    image_removed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """A reply and the results of its tool calls. The task, the first page and notes have no reply."""
+
+    reply: Reply | None
+    results: tuple[Result, ...]
+
+    @classmethod
+    def instruction(cls, text: str) -> "Turn":
+        return cls(None, (Result(text, kind="instruction"),))
+
+    @property
+    def images(self) -> list[Image]:
+        return [result.image for result in self.results if result.image]
+
+    @property
+    def chars(self) -> int:
+        """What the history budget counts: message text and tool calls."""
+        said = 0
+        if self.reply:
+            said = len(self.reply.text) + sum(
+                len(call.name) + len(call.arguments) for call in self.reply.calls
+            )
+        return said + sum(len(result.text) for result in self.results)
+
+    @property
+    def is_permanent(self) -> bool:
+        return self.reply is None and all(
+            result.kind in ("instruction", "summary") for result in self.results
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class History:
+    turns: tuple[Turn, ...]
+    rider: Image | None = None  # a screenshot sent after the last cache marker, outside the history
+
+    @classmethod
+    def begin(cls, task: str) -> "History":
+        return cls((Turn.instruction(task),))
+
+    def add(self, turn: Turn) -> "History":
+        return replace(self, turns=(*self.turns, turn))
+
+    @property
+    def chars(self) -> int:
+        return sum(turn.chars for turn in self.turns)
+
+    @property
+    def images(self) -> list[Image]:
+        return [image for turn in self.turns for image in turn.images]
+
+    @property
+    def newest_step(self) -> int:
+        """Index of the first turn that the model has yet to see: its latest reply, or the start."""
+        return next((i for i in range(len(self.turns) - 1, -1, -1) if self.turns[i].reply), 0)

@@ -1,0 +1,194 @@
+"""What is recorded. Times are seconds since the epoch; money is US dollars, and None where unknown."""
+
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, Literal
+
+Json = dict[str, Any]
+Status = Literal["running", "paused", "answered", "limit", "killed", "failed", "interrupted", "closed"]
+LIVE_STATUSES: tuple[Status, ...] = ("running", "paused")
+MissCause = Literal[
+    "pruned",
+    "history_edited",
+    "system_changed",
+    "tools_changed",
+    "settings_changed",
+    "expired",
+    "unmarked",
+    "too_short",
+    "provider",
+]
+ControlKind = Literal["kill", "pause", "continue", "limits", "note"]
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    uncached: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    cache_write_long: int = 0  # the part of cache_write with the long lifetime (1 h or 12 h)
+    cache_reported: bool = False  # if not, the whole prompt counts as uncached
+
+    @property
+    def prompt(self) -> int:
+        return self.uncached + self.cache_read + self.cache_write
+
+    @property
+    def total(self) -> int:
+        return self.prompt + self.output
+
+    @property
+    def cache_share(self) -> float | None:
+        return self.cache_read / self.prompt if self.cache_reported and self.prompt else None
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(
+            self.uncached + other.uncached,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.output + other.output,
+            self.cache_write_long + other.cache_write_long,
+            self.cache_reported or other.cache_reported,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """None is no limit."""
+
+    steps: int | None = None
+    tokens: int | None = None
+    cost: Decimal | None = None
+    seconds: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pruned:
+    """What left the history just before a call. The token figures are estimates."""
+
+    reason: str
+    screenshots: int = 0
+    chars: int = 0
+    thinking_blocks: int = 0
+    tokens_before: int = 0
+    tokens_after: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    cause: MissCause
+    where: str
+    wasted: Decimal | None
+    tokens: int  # sent before, yet not read from cache
+    before: str = ""  # the first changed block, around the change
+    after: str = ""
+
+
+@dataclass(slots=True)
+class Run:
+    id: str
+    task: str
+    model: str
+    policy: str
+    created_at: float
+    source: Literal["agent", "proxy"] = "agent"
+    status: Status = "running"
+    reason: str | None = None
+    answer: str | None = None
+    simulated: bool = False
+    spec: Json = field(default_factory=dict)  # all that is needed to start the run again
+    limits: Limits = Limits()
+    study_id: str | None = None
+    study_cell: str | None = None  # which run of the study's plan this is
+    runner_id: str = ""
+    ended_at: float | None = None
+
+    calls: int = 0
+    tokens: Tokens = Tokens()
+    cost: Decimal | None = Decimal(0)
+    estimated: bool = False  # the cost includes an estimate
+    pending_cost: Decimal | None = Decimal(0)  # an estimate for calls in flight, not yet in `cost`
+    no_cache_cost: Decimal | None = Decimal(0)
+    wasted: Decimal = Decimal(0)
+    model_seconds: float = 0.0
+    browser_seconds: float = 0.0
+    active_seconds: float = 0.0  # up to `active_since`; time queued or paused does not count
+    active_since: float | None = None
+
+    activity: str = ""  # "queued", "thinking", "click e12", "retry 2 in 4 s"
+    page_url: str = ""
+    drift: str | None = None  # why the run looks lost
+    choice: str | None = None  # what `auto` chose, and why
+    notice: str | None = None  # a standing warning
+    cache_expires_at: float | None = None
+    checkpoint: str | None = None  # document from which the run resumes; holds cookies
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in LIVE_STATUSES
+
+    def elapsed(self, now: float) -> float:
+        return self.active_seconds + (max(0.0, now - self.active_since) if self.active_since else 0.0)
+
+
+@dataclass(slots=True)
+class Call:
+    run_id: str
+    n: int
+    started_at: float
+    kind: Literal["step", "compaction"] = "step"
+    # rejected: the provider turned it away unbilled. failed: it broke off, and may have been billed.
+    state: Literal["pending", "done", "cancelled", "failed", "rejected"] = "pending"
+    tokens: Tokens = Tokens()
+    cost: Decimal | None = None
+    estimated: bool = False
+    seconds: float = 0.0
+    pruned: Pruned | None = None
+    miss: Miss | None = None
+    error: str | None = None
+    request: str | None = None  # document: the body as it was sent
+    # Document: api, words, thinking, tool_calls, stop, response (with its raw usage), prices,
+    # diagnostics, and makeup (the prompt's tokens by kind of content).
+    detail: str | None = None
+
+
+@dataclass(slots=True)
+class Action:
+    run_id: str
+    call: int  # 0 for the opening page
+    position: int
+    name: str
+    arguments: str
+    # An action still "started" in a run that has ended may or may not have taken effect.
+    state: Literal["started", "done", "error"] = "started"
+    seconds: float = 0.0
+    url: str = ""
+    title: str = ""
+    text: str | None = None  # document: what the model was told
+    screenshot: str | None = None  # blob: a JPEG
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    run_id: str
+    at: float
+    call: int
+    kind: str  # prune, compaction, retry, drift, choice, note, limits, pause, continue, resume, warning
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Control:
+    id: int
+    run_id: str
+    kind: ControlKind
+    value: str  # a note's text, or JSON of the limits that change: {"steps": 300, "cost": "7.5"}
+
+
+@dataclass(slots=True)
+class Study:
+    id: str
+    name: str
+    created_at: float
+    definition: Json  # the study file's settings and its reference
