@@ -1,0 +1,55 @@
+"""The file format. A released step is never edited: a change is a new step at the end of the list."""
+
+APPLICATION_ID = 0x63775F31
+
+MIGRATIONS: tuple[str, ...] = (
+    """
+    CREATE TABLE runs (
+        id TEXT PRIMARY KEY, task TEXT NOT NULL, model TEXT NOT NULL, policy TEXT NOT NULL,
+        created_at REAL NOT NULL, source TEXT NOT NULL, status TEXT NOT NULL, reason TEXT, answer TEXT,
+        simulated INTEGER NOT NULL, spec TEXT NOT NULL, limits TEXT NOT NULL, study_id TEXT, study_cell TEXT,
+        runner_id TEXT NOT NULL, ended_at REAL, calls INTEGER NOT NULL, tokens TEXT NOT NULL, cost TEXT,
+        estimated INTEGER NOT NULL, pending_cost TEXT, no_cache_cost TEXT, wasted TEXT NOT NULL,
+        model_seconds REAL NOT NULL, browser_seconds REAL NOT NULL, active_seconds REAL NOT NULL,
+        active_since REAL, activity TEXT NOT NULL, page_url TEXT NOT NULL, drift TEXT, choice TEXT,
+        notice TEXT, cache_expires_at REAL, checkpoint TEXT, revision INTEGER NOT NULL
+    );
+    CREATE INDEX runs_by_age ON runs (created_at);
+    CREATE INDEX runs_by_revision ON runs (revision);
+    CREATE INDEX runs_by_status ON runs (status);
+    CREATE INDEX runs_by_study ON runs (study_id) WHERE study_id IS NOT NULL;
+
+    CREATE TABLE calls (
+        run_id TEXT NOT NULL, n INTEGER NOT NULL, started_at REAL NOT NULL, kind TEXT NOT NULL,
+        state TEXT NOT NULL, tokens TEXT NOT NULL, cost TEXT, estimated INTEGER NOT NULL,
+        seconds REAL NOT NULL, pruned TEXT, miss TEXT, error TEXT, request TEXT, detail TEXT,
+        revision INTEGER NOT NULL, PRIMARY KEY (run_id, n)
+    );
+    CREATE INDEX calls_by_revision ON calls (revision);
+
+    CREATE TABLE actions (
+        run_id TEXT NOT NULL, call INTEGER NOT NULL, position INTEGER NOT NULL, name TEXT NOT NULL,
+        arguments TEXT NOT NULL, state TEXT NOT NULL, seconds REAL NOT NULL, url TEXT NOT NULL,
+        title TEXT NOT NULL, text TEXT, screenshot TEXT, PRIMARY KEY (run_id, call, position)
+    );
+    CREATE TABLE events (
+        run_id TEXT NOT NULL, at REAL NOT NULL, call INTEGER NOT NULL, kind TEXT NOT NULL, text TEXT NOT NULL
+    );
+    CREATE INDEX events_by_run ON events (run_id);
+    CREATE TABLE controls (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, run_id TEXT NOT NULL, kind TEXT NOT NULL, value TEXT NOT NULL
+    );
+    CREATE TABLE studies (
+        id TEXT PRIMARY KEY, name TEXT NOT NULL, created_at REAL NOT NULL, definition TEXT NOT NULL
+    );
+    CREATE TABLE runners (id TEXT PRIMARY KEY, pid INTEGER NOT NULL, heartbeat REAL NOT NULL);
+
+    CREATE TABLE blobs (digest TEXT PRIMARY KEY, compressed INTEGER NOT NULL, data BLOB NOT NULL);
+    CREATE TABLE run_blobs (
+        run_id TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (run_id, digest)
+    ) WITHOUT ROWID;
+
+    CREATE TABLE clock (revision INTEGER NOT NULL);
+    INSERT INTO clock VALUES (0);
+    """,
+)

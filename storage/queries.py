@@ -1,0 +1,168 @@
+"""Reading the record."""
+
+import sqlite3
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Literal
+
+from storage.database import Database, StorageError
+from storage.records import LIVE_STATUSES, Action, Call, Event, Run, Study
+from storage.rows import from_row, to_cell
+
+DEAD_AFTER_SECONDS = 10.0
+INTERRUPTED_REASON = "its runner stopped without ending it"
+
+# A dead runner cannot say so, so its runs' status is worked out on reading. Takes one value: `alive_since`.
+RUNS = """
+    SELECT * FROM (
+        SELECT runs.*, heartbeat,
+            CASE WHEN status IN ('running', 'paused') AND coalesce(heartbeat, 0) < ?
+                THEN 'interrupted' ELSE status END AS shown_status
+        FROM runs LEFT JOIN runners ON runners.id = runner_id
+    )
+"""
+
+SortKey = Literal["date", "task", "model", "policy", "status", "calls", "cost", "cache", "time"]
+_READ = "json_extract(tokens, '$.cache_read')"
+_ORDER: dict[SortKey, str] = {
+    "date": "created_at",
+    "task": "task COLLATE NOCASE",
+    "model": "model",
+    "policy": "policy",
+    "status": "shown_status",
+    "calls": "calls",
+    "cost": "CAST(cost AS REAL)",
+    "cache": f"1.0 * {_READ} / "
+    f"({_READ} + json_extract(tokens, '$.uncached') + json_extract(tokens, '$.cache_write'))",
+    "time": "active_seconds",
+}
+
+
+class NotFound(StorageError):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class RunFilter:
+    """Text matches anywhere in its field, in either case. `words` must each be in one of the fields."""
+
+    words: tuple[str, ...] = ()
+    task: str = ""
+    model: str = ""
+    policy: str = ""
+    statuses: tuple[str, ...] = ()
+    since: float | None = None
+    until: float | None = None
+    study_id: str | None = None
+
+
+def alive_since() -> float:
+    return time.time() - DEAD_AFTER_SECONDS
+
+
+async def select_runs(database: Database, clause: str, values: Sequence[Any] = ()) -> list[Run]:
+    return [_run(row) for row in await database.rows(RUNS + clause, (alive_since(), *values))]
+
+
+def _run(row: sqlite3.Row) -> Run:
+    run = from_row(Run, row)
+    if row["shown_status"] != run.status:
+        last_seen = row["heartbeat"] or run.active_since or run.created_at
+        run.status, run.reason, run.activity, run.ended_at = "interrupted", INTERRUPTED_REASON, "", last_seen
+        run.active_seconds, run.active_since = run.elapsed(last_seen), None
+        if run.cost is not None and run.pending_cost:
+            run.cost, run.pending_cost, run.estimated = run.cost + run.pending_cost, Decimal(0), True
+    return run
+
+
+async def search_runs(
+    database: Database,
+    wanted: RunFilter = RunFilter(),
+    *,
+    sort: SortKey = "date",
+    descending: bool = True,
+    limit: int = -1,
+    offset: int = 0,
+) -> list[Run]:
+    where, values = _where(wanted)
+    order = f"{_ORDER[sort]} {'DESC' if descending else 'ASC'}"
+    return await select_runs(database, f"{where} ORDER BY {order} LIMIT ? OFFSET ?", (*values, limit, offset))
+
+
+async def live_runs(database: Database) -> list[Run]:
+    return await search_runs(database, RunFilter(statuses=LIVE_STATUSES), descending=False)
+
+
+def _where(wanted: RunFilter) -> tuple[str, list[Any]]:
+    anywhere = "id || ' ' || task || ' ' || model || ' ' || policy || ' ' || shown_status"
+    texts = [(anywhere, word) for word in wanted.words]
+    texts += [("task", wanted.task), ("model", wanted.model), ("policy", wanted.policy)]
+    tests: list[tuple[str, Sequence[Any]]] = [
+        (f"instr(casefold({field}), ?)", [to_cell(text.casefold())]) for field, text in texts if text
+    ]
+    bounds = {
+        "created_at >= ?": wanted.since,
+        "created_at < ?": wanted.until,
+        "study_id = ?": wanted.study_id,
+    }
+    tests += [(test, [value]) for test, value in bounds.items() if value is not None]
+    if wanted.statuses:
+        marks = ",".join("?" * len(wanted.statuses))
+        tests.append((f"shown_status IN ({marks})", wanted.statuses))
+        if "interrupted" not in wanted.statuses:  # lets SQLite use the index
+            tests.append((f"status IN ({marks})", wanted.statuses))
+    where = " AND ".join(test for test, _ in tests)
+    return f"WHERE {where}" if where else "", [value for _, values in tests for value in values]
+
+
+_BY_PREFIX = "WHERE id >= ? AND id < ? || char(1114111) ORDER BY id LIMIT 2"
+
+
+async def find_run(database: Database, id_prefix: str) -> Run:
+    found = await select_runs(database, _BY_PREFIX, [to_cell(id_prefix)] * 2)
+    _require_one("run", id_prefix, [run.id for run in found])
+    return found[0]
+
+
+async def find_study(database: Database, id_prefix: str) -> Study:
+    rows = await database.rows(f"SELECT * FROM studies {_BY_PREFIX}", [to_cell(id_prefix)] * 2)
+    _require_one("study", id_prefix, [row["id"] for row in rows])
+    return from_row(Study, rows[0])
+
+
+def _require_one(what: str, id_prefix: str, ids: list[str]) -> None:
+    if not ids or not id_prefix:
+        raise NotFound(f"there is no {what} {id_prefix!r}")
+    if len(ids) > 1 and ids[0] != id_prefix:
+        raise NotFound(f"{id_prefix!r} starts the id of more than one {what}: give more of it")
+
+
+async def studies(database: Database, *, limit: int = -1, offset: int = 0) -> list[Study]:
+    rows = await database.rows(
+        "SELECT * FROM studies ORDER BY created_at DESC LIMIT ? OFFSET ?", (limit, offset)
+    )
+    return [from_row(Study, row) for row in rows]
+
+
+async def calls(database: Database, run_id: str, *, first: int = 1, limit: int = -1) -> list[Call]:
+    sql = "SELECT * FROM calls WHERE run_id = ? AND n >= ? ORDER BY n LIMIT ?"
+    return [from_row(Call, row) for row in await database.rows(sql, (run_id, first, limit))]
+
+
+async def find_call(database: Database, run: Run, n: int) -> Call:
+    found = await calls(database, run.id, first=n, limit=1) if 1 <= n <= run.calls else []
+    if not found:
+        raise NotFound(f"run {run.id} has no call {n}: it made {run.calls}, counted from 1")
+    return found[0]
+
+
+async def actions(database: Database, run_id: str, call: int | None = None) -> list[Action]:
+    sql = "SELECT * FROM actions WHERE run_id = ? AND call = coalesce(?, call) ORDER BY call, position"
+    return [from_row(Action, row) for row in await database.rows(sql, (run_id, call))]
+
+
+async def events(database: Database, run_id: str) -> list[Event]:
+    rows = await database.rows("SELECT * FROM events WHERE run_id = ? ORDER BY rowid", (run_id,))
+    return [from_row(Event, row) for row in rows]

@@ -1,0 +1,36 @@
+"""Removing runs, and giving their space back."""
+
+import json
+
+from storage import queries
+from storage.database import Database, StorageError, explained
+
+TABLES_BY_RUN = ("calls", "actions", "events", "controls", "run_blobs")
+_CHOSEN = "(SELECT value FROM json_each(?))"
+
+
+async def delete_runs(database: Database, run_ids: list[str]) -> None:
+    """Remove runs with all the content that no other run shares. A live run is refused."""
+    chosen = (json.dumps(run_ids),)
+    await database.rows("PRAGMA secure_delete = FAST")
+    async with database.transaction() as connection:
+        for run in await queries.select_runs(database, f"WHERE id IN {_CHOSEN}", chosen):
+            if run.is_live:
+                raise StorageError(f"run {run.id} is still {run.status}: kill it first")
+        studies = await database.rows(f"SELECT DISTINCT study_id FROM runs WHERE id IN {_CHOSEN}", chosen)
+        await connection.execute(f"DELETE FROM runs WHERE id IN {_CHOSEN}", chosen)
+        for table in TABLES_BY_RUN:
+            await connection.execute(f"DELETE FROM {table} WHERE run_id IN {_CHOSEN}", chosen)
+        await connection.execute("DELETE FROM blobs WHERE digest NOT IN (SELECT digest FROM run_blobs)")
+        await connection.executemany(
+            "DELETE FROM studies WHERE id = ? AND id NOT IN (SELECT study_id FROM runs WHERE study_id > '')",
+            [tuple(row) for row in studies],
+        )
+    await _shrink(database)
+
+
+async def _shrink(database: Database) -> None:
+    with explained(database.path):
+        # Only a script runs this pragma to its end; as a statement it frees one page.
+        await database.connection.executescript("PRAGMA incremental_vacuum")
+    await database.rows("PRAGMA wal_checkpoint(TRUNCATE)")

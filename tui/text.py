@@ -1,0 +1,46 @@
+"""Words and figures as people read them, the same on every screen and in every command."""
+
+import re
+from decimal import Decimal
+
+from storage.records import Tokens
+
+# Controls could drive the terminal, direction marks could reorder a line, and surrogates cannot be printed.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def clean(text: str) -> str:
+    """Text from a page, a model or a user, made safe to print."""
+    return _UNSAFE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int = 200) -> str:
+    line = " ".join(clean(text[: width * 4]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def dollars(amount: Decimal | None, estimated: bool = False) -> str:
+    if amount is None:
+        return "unknown"
+    places = 2 if amount >= 1 or not amount else 3 if amount >= Decimal("0.1") else 4
+    return f"{'~' if estimated else ''}${amount:,.{places}f}"
+
+
+def count(number: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if number >= size * 0.9995:
+            return f"{number / size:.{1 if number < size * 99.95 else 0}f}{suffix}"
+    return f"{number:.0f}"
+
+
+def cache_share(tokens: Tokens) -> str:
+    if not tokens.prompt:
+        return "–"
+    return "not reported" if tokens.cache_share is None else f"{tokens.cache_share:.0%}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60}h{minutes % 60:02}m"
+    return f"{minutes}m{rest:02}s" if minutes else f"{seconds:.{1 if seconds < 10 else 0}f}s"
