@@ -39,7 +39,7 @@ class PromptCache:
 
     def charge(self, prompt: Prompt, now: float, readable_at: float | None = None) -> Charge:
         """Bill a request that starts `now`, and store what it writes."""
-        keys = _prefix_keys(prompt.blocks)
+        keys = prefix_keys(prompt.blocks)
         ends = list(accumulate(block.tokens for block in prompt.blocks))
         total = ends[-1] if ends else 0
         hit = max((i for i in lookups(prompt, self._rules) if self._is_live(keys[i], now)), default=None)
@@ -127,7 +127,8 @@ def _look_back(blocks: tuple[Block, ...], marker: int) -> range:
     return range(marker + 1)
 
 
-def _prefix_keys(blocks: tuple[Block, ...]) -> list[bytes]:
+def prefix_keys(blocks: tuple[Block, ...]) -> list[bytes]:
+    """For each block, a key for the whole prompt up to its end."""
     running = blake2b(digest_size=16)
     keys = []
     for block in blocks:

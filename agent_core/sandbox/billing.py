@@ -1,0 +1,43 @@
+"""The account's caches, and two ways for a server to fall short of the documented rules."""
+
+from typing import Literal
+
+from policies.cache_rules import Charge, PromptCache, prefix_keys
+from policies.prompt import Prompt
+from policies.traits import CacheRules
+
+CacheMode = Literal["on", "off", "extend-only"]
+SWEEP_SECONDS = 60
+
+
+class Billing:
+    def __init__(self, mode: CacheMode) -> None:
+        self._mode = mode
+        self._caches: dict[CacheRules, PromptCache] = {}  # a prompt's first block names its model
+        self._whole_prompts: set[bytes] = set()
+        self._swept_at = 0.0
+
+    def charge(self, prompt: Prompt, rules: CacheRules, now: float, readable_at: float) -> Charge:
+        if self._mode == "off":
+            return Charge(prompt.tokens, 0, 0, 0)
+        self._sweep(now)
+        charge = self._caches.setdefault(rules, PromptCache(rules)).charge(prompt, now, readable_at)
+        if self._mode == "on" or self._extends_a_whole_prompt(prompt):
+            return charge
+        if rules.style == "automatic":
+            return Charge(prompt.tokens, 0, 0, 0)
+        return Charge(charge.uncached, 0, charge.read + charge.write, charge.write_long)
+
+    def _extends_a_whole_prompt(self, prompt: Prompt) -> bool:
+        """The new prompt takes the place of the one it extends, so each conversation has only its latest."""
+        keys = prefix_keys(prompt.blocks)
+        extended = self._whole_prompts.intersection(keys)
+        self._whole_prompts -= extended
+        self._whole_prompts.add(keys[-1])
+        return bool(extended)
+
+    def _sweep(self, now: float) -> None:
+        if now - self._swept_at > SWEEP_SECONDS:
+            self._swept_at = now
+            for cache in self._caches.values():
+                cache.forget_expired(now)

@@ -1,0 +1,1 @@
+"""The server side of each wire API: what it refuses, and how it words a reply."""

@@ -1,0 +1,1 @@
+"""Marrow & Quill, an invented bookshop for agents to browse."""
