@@ -1,0 +1,1 @@
+"""The agent's browser: actions in, page text and screenshots out."""
