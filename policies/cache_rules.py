@@ -42,20 +42,26 @@ class PromptCache:
         keys = prefix_keys(prompt.blocks)
         ends = list(accumulate(block.tokens for block in prompt.blocks))
         total = ends[-1] if ends else 0
-        hit = max((i for i in lookups(prompt, self._rules) if self._is_live(keys[i], now)), default=None)
+        written = {
+            i: life for i, life in writes(prompt, self._rules).items() if ends[i] >= self._rules.minimum
+        }
+        # At OpenAI a longer lifetime is bought with a full new write, so shorter-lived entries do not count.
+        needed = 0
+        if self._rules.style == "breakpoints":
+            new = (life for i, life in written.items() if not self._is_live(keys[i], now, life))
+            needed = max(new, default=0)
+        found = (i for i in lookups(prompt, self._rules) if self._is_live(keys[i], now, needed))
+        hit = max(found, default=None)
         read = 0
         if hit is not None:
             read = ends[hit] - ends[hit] % self._rules.granularity
             self._renew(self._entries[keys[hit]], now)
 
-        written = {
-            i: life for i, life in writes(prompt, self._rules).items() if ends[i] >= self._rules.minimum
-        }
         for index, lifetime in written.items():
-            if self._is_live(keys[index], now):
+            if self._is_live(keys[index], now, min(needed, lifetime)):
                 self._renew(self._entries[keys[index]], now)
             else:
-                self._entries[keys[index]] = _Entry(readable_at or now, now + lifetime, lifetime)
+                self._store(keys[index], _Entry(readable_at or now, now + lifetime, lifetime), now)
         if self._rules.style == "automatic":
             return Charge(total - read, read, 0, 0)
 
@@ -66,9 +72,17 @@ class PromptCache:
     def forget_expired(self, now: float) -> None:
         self._entries = {key: entry for key, entry in self._entries.items() if entry.expires_at > now}
 
-    def _is_live(self, key: bytes, now: float) -> bool:
+    def _is_live(self, key: bytes, now: float, lifetime: int = 0) -> bool:
         entry = self._entries.get(key)
-        return entry is not None and entry.readable_at <= now < entry.expires_at
+        return (
+            entry is not None and entry.readable_at <= now < entry.expires_at and entry.lifetime >= lifetime
+        )
+
+    def _store(self, key: bytes, entry: _Entry, now: float) -> None:
+        """Of requests that write one entry together, the first to respond makes it readable."""
+        if (other := self._entries.get(key)) and other.expires_at > now:
+            entry.readable_at = min(entry.readable_at, other.readable_at)
+        self._entries[key] = entry
 
     def _renew(self, entry: _Entry, now: float) -> None:
         lifetime = self._rules.lifetime if self._rules.style == "breakpoints" else entry.lifetime

@@ -73,8 +73,9 @@ def image_size(source: str) -> tuple[int, int] | None:
     from PIL import Image
 
     start = source.find(",", 0, 100) + 1
+    is_webp = source.startswith("UklGR", start)  # Pillow opens only a whole WebP file
     try:
-        return Image.open(BytesIO(b64decode(source[start : start + _HEADER_CHARS]))).size
+        return Image.open(BytesIO(b64decode(source[start : None if is_webp else start + _HEADER_CHARS]))).size
     except (OSError, ValueError, Image.DecompressionBombError):
         return None
 

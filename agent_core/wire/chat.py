@@ -45,9 +45,9 @@ def _message_blocks(message: Json) -> list[Block]:
     parts = make.parts_of(message.get("content"))
     if role == "tool":
         owner = message.get("tool_call_id", "")
-        return make.close(
-            [part_block(part, role, "tool_result", owner) for part in parts], group="tool_result"
-        )
+        results = [part_block(part, role, "tool_result", owner) for part in parts]
+        # For Claude, gateways take a marker on the whole message: inside a tool result it is refused.
+        return make.close(results, group="tool_result", marker=make.marker_of(message))
     blocks = [part_block(part, role) for part in parts]
     if role != "assistant":
         return make.close(blocks)

@@ -1,5 +1,7 @@
 """OpenAI's Responses API."""
 
+from dataclasses import replace
+
 from agent_core.models import GPT_IMAGES
 from agent_core.reuse import Reuse
 from agent_core.wire import blocks as make
@@ -18,7 +20,7 @@ class PromptReader:
     def read(self, body: Json) -> Prompt:
         instructions = body.get("instructions")
         system = [make.text_block(instructions, "system", "text", "system")] if instructions else []
-        return make.join(
+        prompt = make.join(
             [
                 ("settings", make.settings_blocks(body, *PREFIX_SETTINGS)),
                 *make.tool_sources(body),
@@ -27,6 +29,18 @@ class PromptReader:
             ],
             implicit=is_implicit(body),
         )
+        is_long = (body.get("prompt_cache_options") or {}).get("ttl") == "12h"
+        return _with_lifetime(prompt, make.LIFETIMES["12h"]) if is_long else prompt
+
+
+def _with_lifetime(prompt: Prompt, lifetime: int) -> Prompt:
+    """The request's lifetime goes to its breakpoints, the implicit one included."""
+    ends = [index for index, block in enumerate(prompt.blocks) if block.boundary and prompt.implicit]
+    blocks = (
+        replace(block, marker=lifetime) if block.marker or index in ends[-1:] else block
+        for index, block in enumerate(prompt.blocks)
+    )
+    return replace(prompt, blocks=tuple(blocks))
 
 
 def input_items(body: Json) -> list[Json]:
