@@ -71,7 +71,9 @@ def tool_specs(options: PageOptions) -> list[dict[str, Any]]:
             seconds={"type": "number"},
             text=_STRING,
         ),
-        _tool("hover", "Move the mouse onto ref, or onto text that has no ref.", {}, ref=_STRING, text=_STRING),
+        _tool(
+            "hover", "Move the mouse onto ref, or onto text that has no ref.", {}, ref=_STRING, text=_STRING
+        ),
         _tool(
             "read",
             "Show the page again, or one part of a long page. find lists the lines of all parts that hold "

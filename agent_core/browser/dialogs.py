@@ -1,0 +1,77 @@
+"""JavaScript dialogs. A notice is acknowledged and passed on; a question waits for the model."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from playwright.async_api import Dialog, Error
+
+from agent_core.browser.observation import ActionError
+from agent_core.browser.reading import quote
+from agent_core.browser.secrets import Secrets
+
+T = TypeVar("T")
+
+
+class DialogOpen(Exception):
+    """The page is frozen until its question is answered."""
+
+
+class Dialogs:
+    def __init__(self, secrets: Secrets, tell: Callable[[str], None]) -> None:
+        self.seen = False
+        """Whether the model has had the chance to read the open question."""
+        self._secrets = secrets
+        self._tell = tell
+        self._questions: list[Dialog] = []
+        self._asked = asyncio.Event()
+
+    @property
+    def question(self) -> str | None:
+        self._questions = [d for d in self._questions if not (d.page and d.page.is_closed())]
+        if not self._questions:
+            self._asked.clear()
+            return None
+        dialog = self._questions[0]
+        return (
+            f"A {dialog.type} dialog is open: {quote(dialog.message, self._secrets)}. Answer it with dialog."
+        )
+
+    async def on_dialog(self, dialog: Dialog) -> None:
+        if dialog.type in ("confirm", "prompt"):
+            self._questions.append(dialog)
+            self._asked.set()
+            return
+        if dialog.type == "alert":
+            self._tell(f"The page showed an alert dialog: {quote(dialog.message, self._secrets)}.")
+        else:
+            self._tell("The page warned of unsaved changes (a beforeunload dialog) and was left anyway.")
+        with suppress(Error):
+            await dialog.accept()
+
+    async def answer(self, accept: bool, text: str | None = None) -> str:
+        if not self.question:
+            raise ActionError("No dialog is open.")
+        dialog = self._questions.pop(0)
+        self.seen = False
+        with suppress(Error):  # its page has gone
+            await (
+                dialog.accept(dialog.default_value if text is None else text) if accept else dialog.dismiss()
+            )
+        return f"{'Accepted' if accept else 'Dismissed'} the {dialog.type} dialog."
+
+    async def unless_asked(self, work: Coroutine[Any, Any, T]) -> T:
+        """Run `work`, or raise DialogOpen: every call into a page hangs while its question is open."""
+        if self.question:
+            work.close()
+            raise DialogOpen
+        task, asked = asyncio.create_task(work), asyncio.create_task(self._asked.wait())
+        try:
+            await asyncio.wait([task, asked], return_when=asyncio.FIRST_COMPLETED)
+            if task.done():
+                return task.result()
+            raise DialogOpen
+        finally:
+            task.cancel()
+            asked.cancel()

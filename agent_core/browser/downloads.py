@@ -1,0 +1,74 @@
+"""Saving what a page downloads."""
+
+import asyncio
+import itertools
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from playwright.async_api import Download, Error
+
+from agent_core.browser.options import PageOptions
+from agent_core.browser.reading import quote
+
+
+class Downloads:
+    def __init__(self, options: PageOptions, tell: Callable[[str], None]) -> None:
+        self.count = 0
+        self._options = options
+        self._tell = tell
+        self._fresh: set[asyncio.Task[None]] = set()
+        self._running: set[asyncio.Task[None]] = set()
+
+    def begin(self, download: Download) -> None:
+        self.count += 1
+        task = asyncio.create_task(self._save(download))
+        self._fresh.add(task)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+
+    async def wait(self, seconds: float) -> None:
+        """Give new downloads time to end. A slow one goes on, and is reported with a later result."""
+        fresh, self._fresh = self._fresh, set()
+        if fresh and (await asyncio.wait(fresh, timeout=seconds))[1]:
+            self._tell("A download is still in progress.")
+
+    def cancel(self) -> None:
+        for task in self._running:
+            task.cancel()
+
+    async def _save(self, download: Download) -> None:
+        folder, secrets = self._options.download_dir, self._options.secrets
+        name = secrets.mask(download.suggested_filename)
+        path, saved = None, False
+        try:
+            if folder is None:
+                self._tell(f"{quote(name, secrets)} is a download. This run has no folder to save it in.")
+                await download.cancel()
+                return
+            path = _claim(folder, name)
+            await download.save_as(path)
+            saved = True
+            self._tell(
+                f"Downloaded {quote(path.name, secrets)} ({path.stat().st_size:,} bytes) for the user."
+            )
+        except (Error, OSError) as error:
+            self._tell(f"The download of {quote(name, secrets)} failed: {quote(str(error), secrets, 120)}.")
+        finally:
+            if path and not saved:
+                path.unlink(missing_ok=True)
+
+
+def _claim(folder: Path, suggested: str) -> Path:
+    """Create an empty file in `folder` under a harmless name that no other file has."""
+    name = Path(re.sub(r"[^\w.{} -]", "_", suggested)[-60:].strip(". ") or "download")
+    folder.mkdir(parents=True, exist_ok=True)
+    copies = itertools.count(2)
+    path = folder / name
+    while True:
+        try:
+            path.touch(exist_ok=False)
+        except FileExistsError:
+            path = folder / f"{name.stem}-{next(copies)}{name.suffix}"
+        else:
+            return path

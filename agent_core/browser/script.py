@@ -1,0 +1,36 @@
+"""Calling the script that runs inside every document (the files in scripts/)."""
+
+import json
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from playwright.async_api import ElementHandle, Frame
+
+
+@cache
+def source() -> str:
+    folder = files("agent_core.browser") / "scripts"
+    parts = [
+        (folder / f"{name}.js").read_text("utf-8") for name in ("activity", "controls", "text", "acting")
+    ]
+    return "(() => { if (window.__cachewatch) return;\n" + "\n".join(parts) + "})()"
+
+
+async def call(frame: Frame, command: str, *arguments: object) -> Any:
+    expression = f"window.__cachewatch?.call({json.dumps(command)}, {json.dumps(arguments)})"
+    reply = await frame.evaluate(expression)
+    if reply is None:  # a new frame's first, empty document can come before the init script
+        await frame.evaluate(source())
+        reply = await frame.evaluate(expression)
+    return json.loads(reply or "null")
+
+
+async def element(frame: Frame, ref: str) -> ElementHandle | None:
+    handle = await frame.evaluate_handle("ref => window.__cachewatch?.elementOf(ref)", ref)
+    return handle.as_element()
+
+
+async def child_frame(frame: Frame, ref: str) -> Frame | None:
+    owner = await element(frame, ref)
+    return await owner.content_frame() if owner else None

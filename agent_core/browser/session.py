@@ -1,0 +1,205 @@
+"""One run's browser: each action ends in an Observation, whatever the page does."""
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from playwright.async_api import Error
+
+from agent_core.browser.actions import Actions
+from agent_core.browser.checkpoints import Checkpoints
+from agent_core.browser.deadlines import Deadlines
+from agent_core.browser.dialogs import DialogOpen
+from agent_core.browser.hosts import HostRules
+from agent_core.browser.observation import ActionError, BrowserLost, Observation, Screenshot
+from agent_core.browser.observer import Observer
+from agent_core.browser.options import PageOptions
+from agent_core.browser.reading import PageText, quote
+from agent_core.browser.refs import Refs
+from agent_core.browser.tools import MAX_WAIT_SECONDS, checked_arguments, tool_specs
+from agent_core.browser.view import Shown, View, search
+from agent_core.browser.windows import Windows
+
+_LOOKING = ("read", "screenshot")
+_TRAVELLING = ("navigate", "back", "tabs")
+
+
+@dataclass
+class _Step:
+    name: str
+    arguments: dict[str, Any] = field(default_factory=dict)
+    outcome: str = ""
+    failed: bool = False
+
+    def fail(self, reason: str) -> None:
+        self.outcome, self.failed = reason, True
+
+
+class Session:
+    def __init__(
+        self,
+        windows: Windows,
+        options: PageOptions,
+        checkpoints: Checkpoints,
+        deadlines: Deadlines,
+        failures: Mapping[str, str],
+        release: Callable[[], None],
+    ) -> None:
+        rules = HostRules(options.start_url, options.allow_domains)
+        self._windows = windows
+        self._options = options
+        self._checkpoints = checkpoints
+        self._deadlines = deadlines
+        self._release = release
+        self._specs = tool_specs(options)
+        self._refs = Refs()
+        self._view = View()
+        self._actions = Actions(windows, self._refs, rules, options, deadlines)
+        self._observer = Observer(windows, rules, failures, options, deadlines)
+        self._title = ""
+
+    async def start(self) -> Observation:
+        """Open the checkpoint's page, else the start URL, else a blank page."""
+        self._actions.trail = list(self._checkpoints.trail)
+        if url := self._checkpoints.url:
+            return await self.act("navigate", {"url": url}, last=True)
+        return await self.act("read", {}, last=True)
+
+    async def act(self, name: str, arguments: dict[str, Any], *, last: bool) -> Observation:
+        """Do one tool call. `last` says that it ends the model's reply, as a failed one does too."""
+        step = _Step(name)
+        try:
+            await self._perform(step, arguments)
+            page, screenshot = await self._look(step, last)
+        except Exception as error:
+            # Playwright reports the death of its driver as a bare Exception.
+            if isinstance(error, Error | TimeoutError) or type(error) is Exception:
+                raise BrowserLost("the browser has closed or stopped answering") from None
+            raise
+        observation = self._report(step, page, screenshot)
+        if last or step.failed:
+            self._refs.end_reply()
+            self._windows.dialogs.seen = self._windows.dialogs.question is not None
+        return observation
+
+    async def checkpoint(self) -> dict[str, Any]:
+        """The state for `BrowserPool.open`. It never raises: a lost browser gives the last known state."""
+        return await self._checkpoints.take(self._windows, self._actions.trail, self._deadlines.housekeeping)
+
+    async def close(self) -> None:
+        self._windows.downloads.cancel()
+        try:
+            with suppress(Exception):
+                await asyncio.wait_for(self._windows.context.close(), self._deadlines.housekeeping)
+        finally:
+            self._release()
+
+    async def _perform(self, step: _Step, arguments: object) -> None:
+        dialogs = self._windows.dialogs
+        try:
+            step.arguments = checked_arguments(self._specs, step.name, arguments)
+            async with asyncio.timeout(self._deadlines.action + MAX_WAIT_SECONDS * (step.name == "wait")):
+                await self._clear_question(step)
+                await dialogs.unless_asked(self._do(step))
+        except DialogOpen:
+            pass  # the report says so
+        except ActionError as error:
+            step.fail(str(error))
+        except (Error, TimeoutError) as error:
+            step.fail(await self._recover(error))
+        await self._windows.downloads.wait(self._deadlines.download)
+
+    async def _clear_question(self, step: _Step) -> None:
+        dialogs = self._windows.dialogs
+        if dialogs.question and not dialogs.seen:
+            raise ActionError(f"{step.name} was not done.")
+        if step.name == "dialog":
+            step.outcome = await dialogs.answer(**step.arguments)
+        elif dialogs.question:  # the model read the question and moved on
+            self._windows.tell(await dialogs.answer(accept=False))
+
+    async def _do(self, step: _Step) -> None:
+        windows = self._windows
+        await windows.leave_closed()
+        if windows.current.crashed:
+            raise Error("crashed")
+        if step.name not in (*_LOOKING, "dialog"):
+            try:
+                step.outcome = await getattr(self._actions, step.name)(**step.arguments)
+            except Error:
+                if not windows.current.page.is_closed():  # else the action closed its own tab
+                    raise
+        if await windows.settle():
+            raise ActionError("The page moved under the mouse, so nothing was clicked. Try again.")
+        if windows.current.crashed:
+            raise Error("crashed")
+        if failure := await self._observer.load_failure():
+            raise ActionError(failure)
+
+    async def _recover(self, error: Error | TimeoutError) -> str:
+        """Leave a tab that works, and say what went wrong. Raises if the browser itself is gone."""
+        tab, secrets = self._windows.current, self._options.secrets
+        browser = self._windows.context.browser
+        if browser and not browser.is_connected():
+            raise error
+        if isinstance(error, Error) and not (tab.crashed or "crashed" in error.message):
+            # Playwright's first line, less the name of its own method.
+            reason = re.sub(r"^\w+\.\w+: (Error: )?", "", secrets.mask(error.message).split("\n")[0])
+            if reason.startswith("Timeout"):
+                return "The element is hidden, covered or read-only."
+            return f"That failed: {quote(reason, secrets)}."
+        loading = tab.navigating
+        if isinstance(error, TimeoutError) and not tab.crashed and await tab.interrupt():
+            return f"The page {'took too long to load' if loading else 'did not respond'} and was stopped."
+        await asyncio.wait_for(self._windows.replace_current(), self._deadlines.action)
+        fate = "froze" if isinstance(error, TimeoutError) and not tab.crashed else "crashed"
+        return f"The tab at {quote(tab.url, secrets)} {fate} and was replaced by a blank one. Use navigate."
+
+    async def _look(self, step: _Step, last: bool) -> tuple[PageText | None, Screenshot | None]:
+        for _ in range(2):
+            every_step = self._options.screenshots == "every-step" and (last or step.failed)
+            picture = every_step or (step.name == "screenshot" and self._options.screenshots == "on-demand")
+            try:
+                async with asyncio.timeout(self._deadlines.reading):
+                    looking = self._observer.look(picture=picture, urls=step.arguments.get("urls", False))
+                    return await self._windows.dialogs.unless_asked(looking)
+            except DialogOpen:
+                break
+            except (Error, TimeoutError) as error:
+                step.fail(await self._recover(error))
+        return None, None
+
+    def _report(self, step: _Step, page: PageText | None, screenshot: Screenshot | None) -> Observation:
+        shown = Shown(self._windows.dialogs.question or "The page could not be read.")
+        if page:
+            shown = self._show(step, page)
+            self._title = page.title
+            self._refs.show(page, shown.text + (shown.whole or ""))
+            if step.name in _TRAVELLING:
+                self._refs.expect(page)
+        mask = self._options.secrets.mask
+        said = [mask(line) for line in (step.outcome, *self._windows.take_notes()) if line]
+        return Observation(
+            text="\n".join([*said, shown.text]),
+            full_text=shown.whole and "\n".join([*said, shown.whole]),
+            url=page.url if page else mask(self._windows.current.url),
+            title=self._title,
+            screenshot=screenshot,
+            is_error=step.failed,
+        )
+
+    def _show(self, step: _Step, page: PageText) -> Shown:
+        if step.failed or step.name == "navigate":
+            return self._view.whole(page)
+        if step.name != "read":
+            return self._view.update(page, follow_viewport=step.name == "scroll")
+        if "find" in step.arguments:
+            return search(page, step.arguments["find"])
+        try:
+            return self._view.whole(page, step.arguments.get("part"))
+        except ActionError as error:
+            step.fail(str(error))
+            return self._view.whole(page)

@@ -1,0 +1,146 @@
+"""One tab: whether it is loading, moving it between pages, and taking its picture."""
+
+import asyncio
+import base64
+import io
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from PIL import Image
+from playwright.async_api import CDPSession, Error, Page
+
+from agent_core.browser import script
+from agent_core.browser.deadlines import Deadlines
+from agent_core.browser.observation import Screenshot
+
+JPEG_QUALITY = 60
+
+
+class Tab:
+    """Follows Chromium's own loading events, so that a step waits exactly as long as the page does."""
+
+    def __init__(self, page: Page, cdp: CDPSession, deadlines: Deadlines) -> None:
+        self.page = page
+        self.cdp = cdp
+        self.context_id = ""
+        self.frame_ids: set[str] = set()
+        self.crashed = False
+        self.unreachable_url: str | None = None
+        """The address that failed, while the tab shows Chromium's error page."""
+        self._deadlines = deadlines
+        self._id = ""
+        self._navigations = 0
+        self._arrived = asyncio.Event()
+        self._arrived.set()
+
+    @classmethod
+    async def attach(cls, page: Page, deadlines: Deadlines, on_popup: Callable[[], None]) -> "Tab":
+        cdp = await page.context.new_cdp_session(page)
+        tab = cls(page, cdp, deadlines)
+        target = (await cdp.send("Target.getTargetInfo"))["targetInfo"]
+        tab._id, tab.context_id = target["targetId"], target["browserContextId"]
+        tab.frame_ids.add(tab._id)
+        if page.url.startswith("chrome-error:"):
+            tab.unreachable_url = target["url"]
+        page.on("crash", tab._on_crash)
+        page.on("close", lambda _: tab._arrived.set())
+        cdp.on("Page.frameRequestedNavigation", tab._on_leaving)
+        cdp.on("Page.frameStartedNavigating", tab._on_leaving)
+        cdp.on("Page.frameNavigated", tab._on_navigated)
+        cdp.on("Page.navigatedWithinDocument", tab._on_stopped)
+        cdp.on("Page.frameStoppedLoading", tab._on_stopped)
+        cdp.on("Page.frameAttached", lambda event: tab.frame_ids.add(event["frameId"]))
+        cdp.on("Page.windowOpen", lambda _: on_popup())
+        await cdp.send("Page.enable")
+        return tab
+
+    @property
+    def url(self) -> str:
+        return self.unreachable_url or self.page.url
+
+    @property
+    def navigating(self) -> bool:
+        return not self._arrived.is_set()
+
+    async def go(self, url: str) -> str | None:
+        """Start loading `url`. Returns Chromium's error code if that failed."""
+        reply = await self.cdp.send("Page.navigate", {"url": url})
+        return None if reply.get("isDownload") else reply.get("errorText")
+
+    async def earlier_entries(self) -> list[dict[str, Any]]:
+        history = await self.cdp.send("Page.getNavigationHistory")
+        return [e for e in history["entries"][: history["currentIndex"]] if e["url"].startswith("http")]
+
+    async def back(self) -> bool:
+        """Start going back. False if this tab has no earlier page."""
+        entries = await self.earlier_entries()
+        if entries:
+            self._arrived.clear()
+            await self.cdp.send("Page.navigateToHistoryEntry", {"entryId": entries[-1]["id"]})
+        return bool(entries)
+
+    async def settle(self) -> bool:
+        """Wait until navigation and the page's own work are over. True if a click missed its target."""
+        while not (self.page.is_closed() or self.crashed):
+            await self._arrived.wait()
+            before = self._navigations
+            try:
+                missed = await script.call(self.page.main_frame, "finish", self._deadlines.parsing * 1000)
+            except Error as error:
+                if not is_navigation(error):
+                    raise
+                continue
+            if before == self._navigations and not self.navigating:
+                return bool(missed)
+        return False
+
+    async def interrupt(self) -> bool:
+        """Stop whatever load or script holds the tab up. True if it answers again."""
+        with suppress(Error, TimeoutError):
+            async with asyncio.timeout(self._deadlines.housekeeping):
+                if self.navigating:
+                    await self.cdp.send("Page.stopLoading")
+                    self._arrived.set()
+                else:
+                    await self.cdp.send("Runtime.terminateExecution")
+                await self.page.evaluate("0")
+                return True
+        return False
+
+    async def screenshot(self, size: tuple[int, int]) -> Screenshot | None:
+        """The viewport, or None if the page does not paint in time."""
+        with suppress(Error, TimeoutError):
+            async with asyncio.timeout(self._deadlines.screenshot):
+                # Unlike Playwright's, this capture does not wait for fonts or visit every frame.
+                reply = await self.cdp.send(
+                    "Page.captureScreenshot", {"format": "jpeg", "quality": JPEG_QUALITY}
+                )
+                jpeg = base64.b64decode(reply["data"])
+                if Image.open(io.BytesIO(jpeg)).size != size:  # a window on a high-density display
+                    jpeg = await self.page.screenshot(type="jpeg", quality=JPEG_QUALITY, scale="css")
+                return Screenshot(jpeg, *size)
+        return None
+
+    def _on_leaving(self, event: dict[str, Any]) -> None:
+        if event["frameId"] == self._id and event.get("disposition", "currentTab") == "currentTab":
+            self._navigations += 1
+            self._arrived.clear()
+
+    def _on_navigated(self, event: dict[str, Any]) -> None:
+        if event["frame"]["id"] == self._id:
+            self.unreachable_url = event["frame"].get("unreachableUrl")
+            self._arrived.set()
+
+    def _on_stopped(self, event: dict[str, Any]) -> None:
+        if event["frameId"] == self._id:
+            self._arrived.set()
+
+    def _on_crash(self, _: Page) -> None:
+        self.crashed = True
+        self._arrived.set()
+
+
+def is_navigation(error: Error) -> bool:
+    """Did a call fail only because its document was replaced meanwhile?"""
+    return "context was destroyed" in error.message or "navigated" in error.message

@@ -1,0 +1,151 @@
+"""How much of a page the model is sent: all of it, one part, the change, or the lines that match."""
+
+import difflib
+from bisect import bisect_right
+from dataclasses import dataclass
+
+from agent_core.browser.observation import ActionError
+from agent_core.browser.reading import PageText
+
+PART_CHARS = 20_000
+LINE_CHARS = 4_000
+MAX_MATCHES = 40
+MATCH_CHARS = 400
+_MAX_DIFF_LINES = 600  # difflib is quadratic
+
+
+@dataclass(frozen=True)
+class Shown:
+    text: str
+    whole: str | None = None
+
+
+class View:
+    """Remembers the page as the model last saw it."""
+
+    def __init__(self) -> None:
+        self._last: PageText | None = None
+        self._part = 1
+        self._changes_sent = 0
+
+    def whole(self, page: PageText, part: int | None = None) -> Shown:
+        """The page, or of a long one `part`: by default the one last shown, or else the one on screen."""
+        parts = _Parts(page.lines)
+        if part is None:
+            part = min(self._part, parts.count) if self._is_same(page) else parts.holding(page.viewport_line)
+        if not 1 <= part <= parts.count:
+            raise ActionError(f"There is no part {part}: this page has {parts.count}.")
+        text = wrap(page, parts.lines(part))
+        if parts.count > 1:
+            text += (
+                f"\nThis page is long: that was part {part} of {parts.count}. "
+                "Use read with part for another, or with find to search them all."
+            )
+        self._last, self._part, self._changes_sent = page, part, 0
+        return Shown(text, text)
+
+    def update(self, page: PageText, *, follow_viewport: bool = False) -> Shown:
+        """Only the change if it is small, else the page."""
+        before, sent = self._last, self._changes_sent
+        if before is None or not self._is_same(page):
+            return self.whole(page)
+        parts = _Parts(page.lines)
+        if follow_viewport and parts.holding(page.viewport_line) != self._part:
+            return self.whole(page, parts.holding(page.viewport_line))
+        first, changes = _changes(before.lines, page.lines)
+        size = min(sum(map(len, page.lines)), PART_CHARS)
+        cost = sum(map(len, changes or []))
+        # Once the changes add up to a page, a fresh copy is easier to follow than one more of them.
+        if changes is None or cost > size / 2 or sent + cost > size:
+            return self.whole(page, parts.holding(first))
+        whole = self.whole(page).whole
+        self._changes_sent = sent + cost
+        if not changes and page.title == before.title:
+            return Shown("The page text is unchanged.", whole)
+        return Shown(wrap(page, changes, ' showing="changes"'), whole)
+
+    def _is_same(self, page: PageText) -> bool:
+        return self._last is not None and (self._last.document, self._last.url) == (page.document, page.url)
+
+
+def search(page: PageText, query: str) -> Shown:
+    wanted = " ".join(query.lower().split())
+    parts = _Parts(page.lines)
+    hits = [index for index, line in enumerate(page.lines) if wanted in line.lower()]
+    if not hits:
+        return Shown("No line of the page holds that text.")
+    # With few matches there is room for their neighbours: a value often follows its label.
+    reach = (-1, 0, 1) if len(hits) <= MAX_MATCHES // 4 else (0,)
+    shown = {hit + step for hit in hits[:MAX_MATCHES] for step in reach if 0 <= hit + step < len(page.lines)}
+    lines = []
+    for index in sorted(shown):
+        line = page.lines[index]
+        at = max(0, line.lower().find(wanted))
+        start = max(0, at - MATCH_CHARS // 2) if len(line) > MATCH_CHARS else 0
+        excerpt = (
+            "…" * (start > 0) + line[start : start + MATCH_CHARS] + "…" * (len(line) > start + MATCH_CHARS)
+        )
+        lines.append(f"(part {parts.holding(index, at)}) {excerpt}")
+    limit = f"; these are the first {MAX_MATCHES}" if len(hits) > MAX_MATCHES else ""
+    return Shown(f"Matching lines: {len(hits)}{limit}.\n" + wrap(page, lines, ' showing="matches"'))
+
+
+def wrap(page: PageText, lines: list[str], extra: str = "") -> str:
+    opening = f'<page url="{_attribute(page.url)}" title="{_attribute(page.title)}"{extra}>'
+    return "\n".join([opening, *lines, "</page>"])
+
+
+def _attribute(text: str) -> str:
+    text = text if len(text) <= 2000 else text[:2000] + "…"
+    return text.replace('"', "&quot;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+class _Parts:
+    """A page cut between lines into parts of at most PART_CHARS. An overlong line is cut too."""
+
+    def __init__(self, lines: list[str]) -> None:
+        self._parts: list[list[str]] = [[]]
+        self._starts = [(0, 0)]
+        size = 0
+        for index, line in enumerate(lines):
+            offset = 0
+            while offset < len(line):
+                end = offset + LINE_CHARS
+                if end < len(line):
+                    end = line.rfind(" ", offset, end) + 1 or end
+                piece = line[offset:end]
+                if size + len(piece) + 1 > PART_CHARS:
+                    self._parts.append([])
+                    self._starts.append((index, offset))
+                    size = 0
+                self._parts[-1].append(piece)
+                size += len(piece) + 1
+                offset = end
+        self.count = len(self._parts)
+
+    def lines(self, part: int) -> list[str]:
+        return self._parts[part - 1]
+
+    def holding(self, line: int, offset: int = 0) -> int:
+        return bisect_right(self._starts, (line, offset))
+
+
+def _changes(old: list[str], new: list[str]) -> tuple[int, list[str] | None]:
+    """The first line that differs, and the changed lines, or None if there are too many."""
+    shortest = min(len(old), len(new))
+    first = next((i for i in range(shortest) if old[i] != new[i]), shortest)
+    tail = next((i for i in range(shortest - first) if old[-1 - i] != new[-1 - i]), shortest - first)
+    start = max(0, first - 1)
+    old, new = old[start : len(old) - tail], new[start : len(new) - tail]
+    if len(old) == len(new) > _MAX_DIFF_LINES:  # edits in place, far apart
+        pairs = [(went, came) for went, came in zip(old, new, strict=True) if went != came]
+        return first, [line for went, came in pairs for line in (f"- {went}", f"+ {came}")]
+    if max(len(old), len(new)) > _MAX_DIFF_LINES:
+        return first, None
+    changes = []
+    for kind, i, i_end, j, j_end in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if kind == "insert" and j:
+            changes.append(f"  {new[j - 1]}")  # says where the new lines stand
+        if kind != "equal":
+            changes += [f"- {line}" for line in old[i:i_end]] + [f"+ {line}" for line in new[j:j_end]]
+    return first, changes
