@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 
 @dataclass(frozen=True)
 class Call:
     name: str
-    arguments: Mapping[str, Any] | str = "{}"  # a string is sent as it is, so it may be malformed
+    arguments: Mapping[str, Any] | str = field(default_factory=dict)  # a string is sent as is, even malformed
 
     @property
     def json(self) -> str:

@@ -11,7 +11,7 @@ from agent_core.sandbox.shop.catalogue import PAGE_SIZE, book, description
 # A step is a list page and a book's page. At weight 1 their text comes to about STEP_CHARACTERS,
 # of which FIXED_CHARACTERS is everything but the description.
 STEP_CHARACTERS = 4400
-FIXED_CHARACTERS = 3200
+FIXED_CHARACTERS = 2750
 
 
 class Shop:
