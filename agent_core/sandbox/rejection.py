@@ -4,7 +4,7 @@ from agent_core.wire.apis import Api
 from storage.records import Json
 
 
-@dataclass
+@dataclass(eq=False)
 class Rejection(Exception):
     """An HTTP error in place of a reply. Nothing is billed."""
 
