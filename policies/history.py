@@ -35,6 +35,10 @@ class Reply:
     def without_thinking(self) -> "Reply":
         return replace(self, parts=tuple(part for part in self.parts if not part.is_thinking))
 
+    def as_plain(self) -> "Reply":
+        """Only its words and calls, which any provider takes after any history."""
+        return replace(self, parts=())
+
 
 @dataclass(frozen=True, slots=True)
 class Result:
@@ -48,7 +52,6 @@ class Result:
     full_text: str | None = None
     # Only "page" results are ever trimmed; a summary is replaced by the next summary.
     kind: Literal["page", "trimmed", "instruction", "summary"] = "page"
-    image_removed: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,3 +40,11 @@ class Traits:
     read_rate: float = 0.1  # price of a cached token, as a multiple of the input price
     write_rate: float = 1.25
     tier: int | None = None  # a prompt of more tokens than this is billed at dearer rates
+
+    @property
+    def output_allowance(self) -> int:
+        return min(self.max_output, self.window // 4)
+
+    @property
+    def prompt_room(self) -> int:
+        return self.window - self.output_allowance

@@ -163,6 +163,14 @@ async def actions(database: Database, run_id: str, call: int | None = None) -> l
     return [from_row(Action, row) for row in await database.rows(sql, (run_id, call))]
 
 
+async def last_screenshot(database: Database, run_id: str, up_to_call: int) -> Action | None:
+    sql = (
+        "SELECT * FROM actions WHERE run_id = ? AND call <= ? AND screenshot IS NOT NULL "
+        "ORDER BY call DESC, position DESC LIMIT 1"
+    )
+    return next((from_row(Action, row) for row in await database.rows(sql, (run_id, up_to_call))), None)
+
+
 async def events(database: Database, run_id: str) -> list[Event]:
     rows = await database.rows("SELECT * FROM events WHERE run_id = ? ORDER BY rowid", (run_id,))
     return [from_row(Event, row) for row in rows]

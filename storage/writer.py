@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
@@ -42,12 +42,14 @@ _STATEMENTS = {
 _SAVE_BLOB = "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)"
 _LINK_BLOB = "INSERT OR IGNORE INTO run_blobs VALUES (?, ?)"
 
+Record = Run | Call | Action | Event | Study
 Batch = defaultdict[str, list[tuple[Any, ...]]]
 
 
 class Writer:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.on_save: Callable[[Record], None] | None = None  # for showing progress
         self.runner_id = token_hex(8)
         self.failure: StorageError | None = None  # set while the queue cannot be written
         self._queue: Batch = defaultdict(list)
@@ -55,13 +57,15 @@ class Writer:
         self._has_work = asyncio.Event()
         self._committing = asyncio.Lock()
 
-    def save(self, record: Run | Call | Action | Event | Study) -> None:
+    def save(self, record: Record) -> None:
         if isinstance(record, Run):
             record.runner_id = self.runner_id
             self._runs[record.id] = record  # changes often, so only its latest state is written
         else:
             self._queue[_STATEMENTS[type(record)]].append(to_row(record))
         self._has_work.set()
+        if self.on_save:
+            self.on_save(record)
 
     def packer(self, run_id: str) -> Packer:
         def save_blob(digest: str, compressed: bool, data: bytes) -> None:

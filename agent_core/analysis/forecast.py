@@ -1,0 +1,42 @@
+"""A call's tokens before the provider has counted them."""
+
+from math import ceil
+
+from agent_core.analysis.misses import Sent
+from policies import cache_rules
+from policies.prompt import Prompt
+from policies.traits import CacheRules
+from storage.records import Tokens
+
+UNSEEN_TEXT_FACTOR = 2.0  # two bytes a token, as dense as tables of figures or Chinese
+MARGIN = 1.05
+TOOL_PREAMBLE = 500  # the providers add instructions of their own to a request with tools
+
+
+def most_tokens(prompt: Prompt, previous: Sent | None) -> int:
+    """An upper bound on a prompt's size: what was sent before has been counted, the rest is doubled."""
+    known = {block.digest for block in previous.prompt.blocks} if previous else set()
+    seen = sum(block.tokens for block in prompt.blocks if block.digest in known)
+    unseen = sum(
+        block.tokens * (MARGIN if block.kind == "image" else UNSEEN_TEXT_FACTOR)
+        for block in prompt.blocks
+        if block.digest not in known
+    )
+    if previous is None:
+        return ceil(unseen) + TOOL_PREAMBLE
+    # The previous reply comes back with its reasoning, whose size the request does not show.
+    return ceil(seen * max(1.0, previous.scale) * MARGIN + unseen) + previous.tokens.output
+
+
+def likely_tokens(prompt: Prompt, previous: Sent | None, rules: CacheRules, now: float) -> Tokens:
+    """The best guess, for a call whose counters never come."""
+    cache = cache_rules.PromptCache(rules)
+    is_reported = previous is not None and previous.tokens.cache_reported
+    if previous and is_reported:
+        cache.charge(previous.prompt, previous.at)
+    charge = cache.charge(prompt, now)
+    scale = previous.scale if previous else 1.0
+    uncached, read, write, long = (
+        round(count * scale) for count in (charge.uncached, charge.read, charge.write, charge.write_long)
+    )
+    return Tokens(uncached, read, write, 0, long, cache_reported=is_reported)

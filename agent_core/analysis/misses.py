@@ -1,0 +1,119 @@
+"""Why a call read less from cache than the call before it should have left there."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import takewhile
+from operator import eq
+
+from agent_core.catalogue import Model
+from agent_core.pricing import MILLION, Prices
+from policies import cache_rules
+from policies.prompt import Block, Prompt
+from policies.traits import CacheRules
+from storage.records import Miss, MissCause, Tokens
+
+TOLERANCE = 200  # tokens: message framing, and the providers' rounding
+EXCERPT_CHARS = 120
+_CAUSE_BY_SECTION: dict[str, MissCause] = {
+    "tools": "tools_changed",
+    "system": "system_changed",
+    "settings": "settings_changed",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """A call as it went out and as it was counted."""
+
+    prompt: Prompt
+    tokens: Tokens
+    at: float
+
+    @property
+    def scale(self) -> float:
+        """The provider's count over our estimate."""
+        return self.tokens.prompt / max(1, self.prompt.tokens)
+
+    def lifetime(self, rules: CacheRules) -> int:
+        written = cache_rules.writes(self.prompt, rules)
+        return written[max(written)] if written else rules.lifetime
+
+
+def find_miss(previous: Sent, current: Sent, model: Model, pruned: bool) -> Miss | None:
+    if not current.tokens.cache_reported:
+        return None
+    rules = model.traits.cache
+    old, new = previous.prompt, current.prompt
+    shared = new.shared_blocks(old)
+    history_end = _cached_history_end(old, rules)
+    lasting = max(shared, history_end or len(old.blocks))
+
+    passing = _tokens(old.blocks[lasting:]) * previous.scale  # such as a screenshot at the tail
+    due = previous.tokens.prompt - passing
+    if lasting == history_end and previous.tokens.cache_write:
+        due, passing = previous.tokens.cache_read + previous.tokens.cache_write, 0
+    if shared < lasting:
+        due = min(due, current.tokens.prompt - _tokens(_appended(old, new)) * current.scale)
+    lost = round(min(due, current.tokens.prompt)) - current.tokens.cache_read
+    if lost <= TOLERANCE + rules.granularity + passing:
+        return None
+
+    def miss(cause: MissCause, where: str, before: str = "", after: str = "") -> Miss:
+        return Miss(cause, where, _wasted(lost, current.tokens, model.prices), lost, before, after)
+
+    gap, lifetime = current.at - previous.at, previous.lifetime(rules)
+    if gap > lifetime:
+        return miss("expired", f"{gap:,.0f} s after the previous call; the entry lasts {lifetime:,} s")
+    changed = [prompt.blocks[shared] for prompt in (old, new) if shared < min(lasting, len(prompt.blocks))]
+    for section, cause in _CAUSE_BY_SECTION.items():
+        if any(block.section == section for block in changed):
+            holder = old if changed[0].section == section else new
+            return miss(cause, holder.where(shared), *_excerpts(changed))
+    if due < rules.minimum:
+        return miss("too_short", f"{due:,.0f} tokens; the minimum is {rules.minimum:,}")
+    if not history_end:
+        return miss("unmarked", "the history has no cache marker")
+    if changed:
+        return miss("pruned" if pruned else "history_edited", old.where(shared), *_excerpts(changed))
+    if _tokens(old.blocks[history_end:lasting]) > TOLERANCE:
+        return miss("unmarked", f"no cache marker after {old.where(history_end - 1)}")
+    if history_end - 1 not in cache_rules.lookups(new, rules):
+        return miss("unmarked", f"no marker of this request reaches back to {old.where(history_end - 1)}")
+    return miss("provider", "the prefix was unchanged")
+
+
+def _cached_history_end(prompt: Prompt, rules: CacheRules) -> int:
+    """How many blocks the request asked to have cached; 0 if none of them is history."""
+    end = max(cache_rules.writes(prompt, rules), default=-1) + 1
+    if rules.style == "automatic" and end > 1 and prompt.blocks[-1].kind == "image":
+        end -= 1  # nothing is lost if a closing screenshot is gone next time
+    return end if end and prompt.blocks[end - 1].section == "messages" else 0
+
+
+def _appended(old: Prompt, new: Prompt) -> tuple[Block, ...]:
+    """The blocks after the last one that both prompts hold. Images recur by chance, so they do not count."""
+    known = {block.digest for block in old.blocks if block.kind != "image"}
+    last = max((index for index, block in enumerate(new.blocks) if block.digest in known), default=-1)
+    return new.blocks[last + 1 :]
+
+
+def _tokens(blocks: tuple[Block, ...]) -> int:
+    return sum(block.tokens for block in blocks)
+
+
+def _wasted(lost: int, tokens: Tokens, prices: Prices | None) -> Decimal | None:
+    if prices is None:
+        return None
+    rates = prices.rates(tokens.prompt)
+    long = min(lost, tokens.cache_write_long)
+    short = min(lost, tokens.cache_write) - long
+    paid = long * rates.cache_write_long + short * rates.cache_write + (lost - long - short) * rates.input
+    return (paid - lost * rates.cache_read) / MILLION
+
+
+def _excerpts(changed: list[Block]) -> tuple[str, str]:
+    before, after = changed[0].text, changed[1].text if len(changed) > 1 else ""
+    same = sum(1 for _ in takewhile(bool, map(eq, before, after)))
+    start = max(0, same - EXCERPT_CHARS // 3)
+    lead = "…" if start else ""
+    return lead + before[start : start + EXCERPT_CHARS], lead + after[start : start + EXCERPT_CHARS]

@@ -1,0 +1,1 @@
+"""Writing requests for each wire API, and sending them through the official SDKs."""

@@ -1,0 +1,135 @@
+"""One streamed call through the provider's official SDK."""
+
+import asyncio
+import json
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+from agent_core.errors import SetupError
+from agent_core.models import Provider
+from agent_core.providers.failures import ProviderFailure, from_error
+from agent_core.wire.apis import BY_PROVIDER, SIMULATED_HEADER
+from agent_core.wire.reading import Assembler
+from storage.records import Json
+
+KEY_VARIABLES: dict[Provider, str] = {
+    "anthropic": "ANTHROPIC_API_KEY",
+    "openai": "OPENAI_API_KEY",
+    "compatible": "OPENAI_API_KEY",
+}
+NO_KEY = "no-key-needed"
+CONNECT_SECONDS = 15.0
+
+
+@dataclass(frozen=True, slots=True)
+class Account:
+    provider: Provider
+    base_url: str | None
+    key: str = field(repr=False)
+
+    @classmethod
+    def from_environment(cls, provider: Provider, base_url: str | None) -> "Account":
+        variable = KEY_VARIABLES[provider]
+        key = os.environ.get(variable, "").strip()
+        if provider == "compatible" and not base_url:
+            raise SetupError("a compatible model needs --base-url, such as http://127.0.0.1:8080/v1")
+        if not key and provider != "compatible":
+            raise SetupError(
+                f"{variable} is not set: export your key, or try `cachewatch demo`, which needs none"
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise SetupError(f"{variable} holds characters that no key has: copy the key again")
+        return cls(provider, base_url, key or NO_KEY)
+
+
+class Client:
+    """Shared by all runs on one account, so that they back off together."""
+
+    def __init__(self, account: Account) -> None:
+        self._account = account
+        self._sdk: Any = import_module("anthropic" if account.provider == "anthropic" else "openai")
+        make = self._sdk.AsyncAnthropic if account.provider == "anthropic" else self._sdk.AsyncOpenAI
+        # The SDKs' own retries are invisible, and OpenAI's would repeat a call on exhausted quota.
+        self._client = make(api_key=account.key, base_url=account.base_url, max_retries=0)
+        self._not_before = 0.0
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    def hold_back(self, seconds: float) -> None:
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
+
+    @property
+    def held_for(self) -> float:
+        return max(0.0, self._not_before - time.monotonic())
+
+    async def wait_turn(self) -> None:
+        while self.held_for:
+            await asyncio.sleep(self.held_for)
+
+    async def stream(
+        self, body: Json, assembler: Assembler, stall_seconds: float, on_simulated: Callable[[], None]
+    ) -> None:
+        """Feed the reply to the assembler, which keeps what came if the call fails or is cancelled."""
+        import httpx2
+
+        try:
+            async with await self._open(body, stall_seconds) as stream:
+                if SIMULATED_HEADER in stream.response.headers:
+                    on_simulated()
+                if "event-stream" not in stream.response.headers.get("content-type", ""):
+                    raise ProviderFailure(
+                        "the server did not answer with a stream: check --base-url", "give_up", billed=True
+                    )
+                async for event in stream:
+                    assembler.feed(event)
+        except self._sdk.APIStatusError as error:
+            raise self._failure(
+                error.status_code, error.body or error.message, error.response.headers
+            ) from error
+        except (self._sdk.APIConnectionError, httpx2.HTTPError) as error:
+            if not assembler.finished:
+                raise self._broken(error, stall_seconds) from error
+        except self._sdk.APIError as error:
+            raise self._failure(200, error.body or error.message, {}) from error
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise ProviderFailure(f"the stream was malformed ({error!r})", "retry", billed=True) from error
+        if assembler.error is not None:
+            raise self._failure(200, assembler.error, {})
+        if not assembler.finished:
+            raise ProviderFailure("the stream ended early", "retry", billed=True)
+
+    async def _open(self, body: Json, stall_seconds: float) -> Any:
+        # The SDK's generic `post` sends these very bytes, so the record is exact, and it hands over the
+        # events as plain JSON, with any fields that only this server knows.
+        options: Json = {"timeout": self._sdk.Timeout(stall_seconds, connect=CONNECT_SECONDS)}
+        if self._account.provider != "anthropic":
+            options["security"] = {"bearer_auth": True}  # never an admin key from the environment
+        return await self._client.post(
+            BY_PROVIDER[self._account.provider].path,
+            content=json.dumps(body, separators=(",", ":")).encode(),
+            options=options,
+            cast_to=object,
+            stream=True,
+            stream_cls=self._sdk.AsyncStream[object],
+        )
+
+    def _failure(self, status: int, body: Any, headers: Any) -> ProviderFailure:
+        failure = from_error(status, body, headers)
+        if len(self._account.key) >= 8:  # some servers quote a bad key back
+            failure.args = (str(failure).replace(self._account.key, "(the key)"),)
+        return failure
+
+    def _broken(self, error: Exception, stall_seconds: float) -> ProviderFailure:
+        import httpx2
+
+        cause = error if isinstance(error, httpx2.HTTPError) else error.__cause__
+        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.PoolTimeout):
+            return ProviderFailure(f"cannot connect to {self._client.base_url}", "retry")
+        if isinstance(cause, httpx2.TimeoutException):
+            return ProviderFailure(f"the server sent nothing for {stall_seconds:g} s", "retry", billed=True)
+        return ProviderFailure("the connection was cut", "retry", billed=True)

@@ -1,0 +1,37 @@
+"""Replacing the old history with the model's own summary of it."""
+
+from dataclasses import replace
+
+from policies import budget
+from policies.conditions import Conditions
+from policies.history import History, Result, Turn
+
+REQUEST = (
+    "Summarise the work so far, because the earlier steps are about to be removed and only your summary "
+    "will remain. Give, exactly, every fact you have found that the task needs, those in an earlier "
+    "summary included; then what is done, what remains and where you are. Reply with text only."
+)
+SUMMARY_HEAD = "Summary of the earlier steps:\n"
+NEAR = 0.85
+WORTHWHILE = 0.3  # of the history, or each summary would soon be followed by another
+
+
+def is_due(history: History, conditions: Conditions) -> bool:
+    old = history.turns[: history.newest_step]
+    if sum(turn.chars for turn in old if not turn.is_permanent) < history.chars * WORTHWHILE:
+        return False
+    text_tokens = conditions.tokens(history) - sum(map(conditions.image_tokens, history.turns))
+    return history.chars > conditions.budget * NEAR or text_tokens > conditions.traits.prompt_room * NEAR**2
+
+
+def compacted(history: History, summary: str) -> History:
+    """The user's words, the summary, and the newest step, whose page the model has yet to act on."""
+    newest = history.newest_step
+    instructions = [
+        turn for turn in history.turns[:newest] if turn.is_permanent and turn.results[0].kind == "instruction"
+    ]
+    kept = [
+        replace(turn, reply=turn.reply.as_plain()) if turn.reply else turn for turn in history.turns[newest:]
+    ]
+    summary_turn = Turn(None, (Result(SUMMARY_HEAD + summary, kind="summary"),))
+    return replace(history, turns=(*instructions, summary_turn, *budget.standing_alone(kept)))
