@@ -1,0 +1,1 @@
+"""One module for each screen and dialog of the dashboard."""
