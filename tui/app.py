@@ -27,7 +27,7 @@ CLOCK_SECONDS = 1.0
 
 EVERYWHERE = [
     Binding("question_mark", "help", tooltip="Help: every key and sign"),
-    Binding("colon", "command_palette", key_display=": ^p", tooltip="Command palette"),
+    Binding("colon,ctrl+p", "command_palette", key_display=": ^p", tooltip="Command palette"),
     Binding("t", "light_or_dark", tooltip="Switch between light and dark"),
     Binding("q", "quit", tooltip="Quit; live runs can go on"),
 ]

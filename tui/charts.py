@@ -19,7 +19,7 @@ from tui.text import count
 from tui.theme import ACCENT, FAINT, MUTED, READ, UNCACHED, WRITE
 
 AXIS_WIDTH = 6
-WIDEST_BAR = 4
+WIDEST_BAR = 5
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _SHADES = {READ: "░", WRITE: "█", UNCACHED: "▒", MUTED: "▓"}  # where there is no colour
 IN_FLIGHT = "┊"
@@ -32,6 +32,11 @@ def swatch(colour: str, plain: bool) -> Text:
     return Text.assemble((_SHADES[colour] if plain else "■", colour))
 
 
+def legend(plain: bool) -> Text:
+    kinds = {READ: "read", WRITE: "written", UNCACHED: "uncached"}
+    return Text(" ").join(Text.assemble(swatch(c, plain), (f" {word}", MUTED)) for c, word in kinds.items())
+
+
 def prompt_bars(
     calls: Sequence[Call], width: int, height: int, *, plain: bool, cursor: int | None = None
 ) -> list[Text]:
@@ -41,20 +46,20 @@ def prompt_bars(
         return [Text()] * max(0, height)
     top = max(1, *(call.tokens.prompt for call in calls))
     groups = _groups(calls, columns)
-    bar_width = max(1, min(WIDEST_BAR, columns // len(groups)))
+    span = min(columns, WIDEST_BAR * len(groups))
     fills: dict[tuple[int, str], list[Point]] = {}
     cells: list[Point] = []
     for index, group in enumerate(groups):
         chosen = next((call for call in group if call.n == cursor), None)
         call = chosen or max(group, key=_newsworthiness)
-        bar_rows = max(1, round(rows * call.tokens.prompt / top)) if call.tokens.prompt else 0
-        solid, mixed = _stack(call, bar_rows, plain)
-        for x in range(index * bar_width, (index + 1) * bar_width):
+        solid, mixed = _stack(call, rows * call.tokens.prompt / top, plain)
+        left, right = index * span // len(groups), (index + 1) * span // len(groups)
+        for x in range(left, right):
             for level, colour, y, marker in solid:
                 fills.setdefault((level, colour), []).append((x, y, marker))
             cells += [(x, y, marker) for y, marker in mixed]
         if mark := (_marker("◆", ACCENT) if chosen else _mark(group)):
-            cells.append((index * bar_width + (bar_width - 1) // 2, rows, mark))
+            cells.append(((left + right - 1) // 2, rows, mark))
 
     figure = _figure(columns, height, (0, max(1, columns - 1)), (0, rows))
     for layer in sorted(fills, reverse=True):  # the tallest first, for the lower ones to cover
@@ -84,30 +89,40 @@ def _mark(group: Sequence[Call]) -> Any:
     return _marker("×", WRITE) if any(call.miss for call in group) else None
 
 
-def _stack(call: Call, rows: int, plain: bool) -> tuple[list[tuple[int, str, int, Any]], list[Any]]:
-    """A bar as its layers' top rows, and the cells that two layers share, split to an eighth."""
-    tokens = call.tokens
-    if not rows:
+def _stack(call: Call, rows: float, plain: bool) -> tuple[list[tuple[int, str, int, Any]], list[Any]]:
+    """A bar as its layers' top rows, and the cells in which a layer ends, split to an eighth."""
+    tokens, whole_rows = call.tokens, max(1, round(rows))
+    if not tokens.prompt:
         return [], []
     if call.state != "done":  # its split is only a guess
-        return [(0, FAINT, rows - 1, _marker(IN_FLIGHT, MUTED))], []
+        return [(0, FAINT, whole_rows - 1, _marker(IN_FLIGHT, MUTED))], []
     layers: Layers = [(READ, tokens.cache_read), (WRITE, tokens.cache_write), (UNCACHED, tokens.uncached)]
     if not tokens.cache_reported:
         layers = [(MUTED, tokens.prompt)]
     grain = 1 if plain else 8
-    ends = [round(rows * grain * size / tokens.prompt) for size in accumulate(size for _, size in layers)]
-    units = [c for (c, _), (a, b) in zip(layers, pairwise([0, *ends]), strict=True) for _ in range(b - a)]
+    units = _units(layers, max(1, round(rows * grain)))
+    # A cell has two colours, so a bar with a thin cap must end on a whole row for the cap to show.
+    if len(set(units[-grain:])) > 1:
+        units = _units(layers, whole_rows * grain)
+    ends = {colour: end for end, colour in enumerate(units, 1)}
     solid = [
-        (level, colour, (end - 1) // grain, _marker(_SHADES[colour] if plain else "█", colour))
-        for level, ((colour, _), end) in enumerate(zip(layers, ends, strict=True))
-        if colour in units
+        (level, colour, (ends[colour] - 1) // grain, _marker(_SHADES[colour] if plain else "█", colour))
+        for level, (colour, _) in enumerate(layers)
+        if colour in ends
     ]
     mixed = []
-    for y in {end // grain for end in ends if end % grain}:
+    for y in {end // grain for end in ends.values() if end % grain}:
         cell = units[y * grain : (y + 1) * grain]
-        upper = max(dict.fromkeys(c for c in cell if c != cell[0]), key=cell.count)
+        upper = max(dict.fromkeys(c for c in cell if c != cell[0]), key=cell.count, default=None)
         mixed.append((y, _marker(_EIGHTHS[cell.count(cell[0])], cell[0], upper)))
     return solid, mixed
+
+
+def _units(layers: Layers, height: int) -> list[str]:
+    """The colour of each of a bar's `height` equal parts, from the bottom up."""
+    sums = [0, *accumulate(size for _, size in layers)]
+    bounds = pairwise(round(height * size / sums[-1]) for size in sums)
+    return [colour for (colour, _), (a, b) in zip(layers, bounds, strict=True) for _ in range(b - a)]
 
 
 def recent_shares(calls: Sequence[Call], width: int) -> Text:
@@ -146,7 +161,6 @@ def lines(
     for axis, end, label in (("x", right, x_label), ("y", top, y_label)):
         ticks = [0, end / 2, end]
         figure.ruler(axis).ticks(ticks, [label(tick) + " " * (axis == "y") for tick in ticks])
-        figure.ruler(axis).pixel(plotext.pixel(ANSI_COLOR_NAMES[MUTED]))
     drawn = [(one, points) for one, points in zip(series, finite, strict=True) if points]
     for one, points in drawn:
         xs, ys = zip(*points, strict=True)
@@ -184,4 +198,4 @@ def _signal(figure: Any, points: list[Point]) -> Any:
 
 
 def _built(figure: Any) -> list[Text]:
-    return [Text.from_ansi(line) for line in figure.build().string().splitlines()]
+    return [Text.assemble(Text.from_ansi(line, style=MUTED)) for line in figure.build().string().splitlines()]

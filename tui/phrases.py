@@ -55,7 +55,7 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def moment(at: float, pattern: str = "%Y-%m-%d %H:%M") -> str:
+def moment(at: float, pattern: str) -> str:
     return datetime.fromtimestamp(at).strftime(pattern)
 
 

@@ -7,7 +7,9 @@ from functools import cache
 from io import BytesIO
 
 from PIL import Image, ImageDraw
+from textual.widgets import Input
 
+from storage import controls
 from storage.database import open_database
 from storage.records import Action, Call, Event, Limits, Miss, Pruned, Run, Tokens
 from tui.app import Dashboard
@@ -139,3 +141,24 @@ async def sees(pilot, *wanted, without=()):
 
     await until(is_shown, lambda: f"wanted {wanted}, without {without}:\n{screen_text(pilot.app)}")
     return screen_text(pilot.app)
+
+
+async def press(pilot, *keys, then=(), without=()):
+    """Press keys, and wait for the screen to hold one text or several, and to lack others."""
+    await pilot.press(*keys)
+    return await sees(pilot, *([then] if isinstance(then, str) else then), without=without)
+
+
+async def paste(pilot, text):
+    """Replace the focused field's text, much faster than typing it."""
+    await until(lambda: isinstance(pilot.app.focused, Input))
+    pilot.app.focused.value = text
+    await pilot.pause()
+
+
+async def orders(writer, at_least=0):
+    """The controls that a runner would find, as (run, kind, value)."""
+    async with asyncio.timeout(30):
+        while len(found := await controls.waiting(writer.database, writer.runner_id, 0)) < at_least:
+            await asyncio.sleep(0.02)
+    return [(control.run_id, control.kind, control.value) for control in found]

@@ -115,7 +115,10 @@ class RunScreen(Screen[None]):
         self.attempt(send_all(self.board, runs, kind))
 
     async def start(self, arguments: Sequence[str]) -> None:
-        run_ids = await launch.start_runner(self.board.database.path, arguments)
+        try:
+            run_ids = await launch.start_runner(self.board.database.path, arguments)
+        except OSError as error:
+            raise SetupError(f"the runner cannot be started: {error.strerror}") from error
         self.say(f"Started {', '.join(run_ids)}.")
 
     def action_kill(self) -> None:

@@ -121,6 +121,12 @@ class CompareScreen(RunScreen):
                 widget.redraw()
         self._versions = versions
 
+    def on_table_moved(self) -> None:
+        self.redraw()
+
+    def on_table_opened(self) -> None:
+        self.action_inspect()
+
     def action_inspect(self) -> None:
         if run := self.run_for("inspect"):
             self.app.push_screen(InspectorScreen(self.board, run))

@@ -21,11 +21,10 @@ from tui.search import parse_search
 from tui.theme import ACCENT, MUTED, WARNING
 from tui.widgets.bars import KeyBar, TitleBar
 from tui.widgets.columns import history_columns
-from tui.widgets.pane import RunPane
+from tui.widgets.pane import RunPane, has_room_for_preview
 from tui.widgets.table import Table
 
 PAGE = 100
-PREVIEW_FROM = 30  # lines of screen
 SORT_KEYS: tuple[SortKey, ...] = get_args(SortKey)
 _SEARCH_HINT = "/ search:  words  task:  model:  policy:  status:failed  since:7d  date:today"
 
@@ -121,7 +120,7 @@ class HistoryScreen(RunScreen):
         self.on_table_moved()
 
     def on_table_moved(self) -> None:
-        self._preview.display = self.app.size.height >= PREVIEW_FROM
+        self._preview.display = has_room_for_preview(self.app.size, len(self._runs))
         run = self.selected if self._preview.display else None
         self._preview.show(self.board.follow(run) if run else None)
         for bar in self._bars:

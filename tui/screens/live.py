@@ -19,11 +19,10 @@ from tui.theme import ACCENT, MUTED
 from tui.widgets.bars import KeyBar, TitleBar, Totals, census
 from tui.widgets.columns import live_columns
 from tui.widgets.grid import PaneGrid, capacity
-from tui.widgets.pane import RunPane
+from tui.widgets.pane import RunPane, has_room_for_preview
 from tui.widgets.table import Table
 
 BAR_LINES = 3
-PREVIEW_FROM = 30  # lines of screen that leave room for a pane under the table
 
 
 class LiveScreen(RunScreen):
@@ -78,9 +77,9 @@ class LiveScreen(RunScreen):
         self._welcome.display = not count
         self._grid.display = bool(count) and is_grid
         self.table.display = bool(count) and not is_grid
-        self._preview.display = self.table.display and (
-            room.height >= PREVIEW_FROM or count < room.height - 11
-        )
+        self._preview.display = self.table.display and has_room_for_preview(self.app.size, count)
+        self._bars[0].has_legend = self._grid.display
+        self._bars[0].redraw()
         if self._grid.display:
             self._grid.redraw(room)
         self._preview.show(self.table.selected if self._preview.display else None)

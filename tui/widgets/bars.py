@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.binding import Binding
 
 from storage.records import Run, Tokens
-from tui import phrases
+from tui import charts, phrases
 from tui.board import Board
 from tui.phrases import figure, fitted, joined, spread, styled
 from tui.text import dollars
@@ -20,13 +20,16 @@ class TitleBar(Lines):
     def __init__(self, board: Board, heading: Callable[[], Text]) -> None:
         super().__init__()
         self.board = board
+        self.has_legend = False  # for panes too small to hold their own
         self._heading = heading
 
     def draw(self, width: int, height: int) -> list[Text]:
         problem = self.board.problem
         heading = styled(f"! {problem}", f"bold {BAD}") if problem else self._heading()
+        left = Text.assemble(("cachewatch  ", f"bold {ACCENT}"), heading)
         mode = styled("read-only" if self.board.database.read_only else "", f"bold {WARNING}")
-        return [spread(Text.assemble(("cachewatch  ", f"bold {ACCENT}"), heading), mode, width)]
+        right = joined(charts.legend(self.app.no_color) if self.has_legend else None, mode, gap="  ")
+        return [spread(left, right if len(left) + len(right) < width else mode, width)]
 
 
 def census(runs: list[Run]) -> Text:

@@ -70,9 +70,13 @@ def _status_width(runs: list[Run]) -> int:
 def history_columns(
     runs: list[Run], marked: Container[str], sort: SortKey, descending: bool, now: float
 ) -> list[Column[Run]]:
+    def date(run: Run) -> Text:
+        is_this_year = phrases.moment(run.created_at, "%Y") == phrases.moment(now, "%Y")
+        return styled(phrases.moment(run.created_at, "%b %d %H:%M" if is_this_year else "%Y-%m-%d"), MUTED)
+
     columns: list[Column[Run]] = [
         Column("", 1, lambda run: styled("◆" if run.id in marked else "", ACCENT)),
-        Column("date", 16, lambda run: styled(phrases.moment(run.created_at), MUTED)),
+        Column("date", 12, date),
         Column("run", 8, lambda run: styled(run.id, MUTED), needs=150),
         Column("status", _status_width(runs), phrases.status),
         Column("task", 8, lambda run: run.task, grows=True),
@@ -80,7 +84,7 @@ def history_columns(
         Column("policy", 12, lambda run: run.policy),
         Column("calls", 7, lambda run: str(run.calls), right=True, needs=106),
         Column(
-            "cache", _share_width([r.tokens for r in runs]) + 1, lambda r: _share(r.tokens), True, needs=92
+            "cache", _share_width([r.tokens for r in runs]) + 1, lambda r: _share(r.tokens), True, needs=88
         ),
         Column("cost", _cost_width(runs), cost_cell, right=True),
         Column("lost", 7, _lost, right=True, needs=160),

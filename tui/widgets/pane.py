@@ -2,6 +2,7 @@
 
 from rich.text import Text
 from textual.content import Content
+from textual.geometry import Size
 
 from storage.database import StorageError
 from storage.records import Call, Run
@@ -13,7 +14,13 @@ from tui.theme import MUTED, READ, UNCACHED, WARNING, WRITE
 from tui.widgets.lines import Lines
 
 ROOMY = 12  # lines
+LOWEST_CHART = 4
 GAUGE_WIDTH = 27
+
+
+def has_room_for_preview(screen: Size, rows: int) -> bool:
+    """Whether a pane goes under a table of runs. On a short screen, the rows come first."""
+    return rows > 0 and (screen.height >= 32 or rows < screen.height - 14)
 
 
 class RunPane(Lines):
@@ -59,12 +66,13 @@ class RunPane(Lines):
         head += [joined(phrases.status(run), phrases.doing(run), gap="  "), _money(trace, now, width)]
         notes = phrases.alerts(run, now)
         if run.choice:
-            notes.append(Text.assemble(("auto: ", MUTED), styled(run.choice)))
-        if miss := _last_miss(trace.calls):
+            notes.append(Text.assemble(("auto chose ", MUTED), styled(run.choice)))
+        if miss := _last_miss(trace.calls, self.cursor or run.calls):
             notes.append(miss)
-        foot = [self._legend(trace, width)] if height >= 10 or width >= 70 else []
-        foot += notes[: 3 if is_roomy else 1] or [Text()]
+        foot = [self._legend(trace, width)] if height >= 10 else []
+        foot += notes[: 3 if is_roomy else 1]
         foot += _gauges(phrases.gauges(run, now), width, 2 if is_roomy else 1)
+        foot = foot[: max(1, height - len(head) - LOWEST_CHART)]
         return [*head, *self._bars(trace, width, height - len(head) - len(foot)), *foot]
 
     def _bars(self, trace: Trace, width: int, height: int) -> list[Text]:
@@ -115,9 +123,9 @@ def _money(trace: Trace, now: float, width: int) -> Text:
     )
 
 
-def _last_miss(calls: list[Call]) -> Text | None:
+def _last_miss(calls: list[Call], up_to: int) -> Text | None:
     for call in reversed(calls):
-        if call.miss:
+        if call.miss and call.n <= up_to:
             where = styled(f"call {call.n}, {call.miss.where}", MUTED)
             return joined(phrases.call_remark(call), where)
     return None

@@ -5,9 +5,8 @@ Textual's DataTable measures and repaints every row when one cell changes, which
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
-from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
@@ -70,7 +69,8 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         self.index = 0
         self.empty = ""  # said in place of rows
         self._key = key
-        self._painted: dict[int, list[Text]] = {}  # by line on screen
+        self._made: dict[tuple[int, int], list[Text]] = {}  # by row and number of columns, until `show`
+        self._painted: dict[int, tuple[list[Text], object, Strip]] = {}  # by line on screen
 
     @property
     def selected(self) -> Row | None:
@@ -82,7 +82,7 @@ class Table(ScrollView, Generic[Row], can_focus=True):
 
     def show(self, rows: Sequence[Row]) -> None:
         selected = self.selected
-        self.rows = rows
+        self.rows, self._made = rows, {}
         index = None if selected is None else self._find(self._key(selected))
         self.virtual_size = Size(0, len(rows) + 1)
         if index != self.index:
@@ -131,7 +131,7 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         """Repaint the lines whose text has changed."""
         width, layout = self.size.width, self._layout()
         for y in range(self.size.height):
-            if self._painted.get(y) != self._cells(y, layout):
+            if y not in self._painted or self._painted[y][0] != self._cells(y, layout):
                 self.refresh(Region(0, y, width, 1))
 
     def _layout(self) -> list[tuple[Column[Row], int]]:
@@ -147,22 +147,30 @@ class Table(ScrollView, Generic[Row], can_focus=True):
             return [Text(" "), *(styled(column.title, f"bold {MUTED}") for column, _ in layout)]
         if index >= len(self.rows):
             return [styled(self.empty, MUTED)] if index == 1 and not self.rows else []
-        cells = (column.cell(self.rows[index]) for column, _ in layout)
+        if (index, len(layout)) not in self._made:
+            cells = (column.cell(self.rows[index]) for column, _ in layout)
+            self._made[index, len(layout)] = [styled(c) if isinstance(c, str) else c for c in cells]
         gutter = Text.assemble(("▌", ACCENT)) if index == self.index else Text(" ")
-        return [gutter, *(styled(cell) if isinstance(cell, str) else cell for cell in cells)]
+        return [gutter, *self._made[index, len(layout)]]
 
     def render_line(self, y: int) -> Strip:
-        layout, console = self._layout(), self.app.console
-        cells = self._painted[y] = self._cells(y, layout)
-        parts: list[Any] = [" ", *cells] if len(cells) == 1 else cells[:1]
-        for cell, (column, width) in zip(cells[1:], layout, strict=False):
-            cell = cell.copy()
-            cell.truncate(width, overflow="ellipsis")
-            padding = " " * (width - cell.cell_len)
-            parts += (padding, cell, " " * GAP) if column.right else (cell, padding + " " * GAP)
-        line = Text.assemble(*parts)
-        line.rstrip()
-        style: Style = self.rich_style
+        layout, width, style = self._layout(), self.size.width, self.rich_style
         if y and self.rows and self.scroll_offset.y + y - 1 == self.index:
             style += self.get_component_rich_style("table--cursor")
-        return to_strip(line, self.size.width, console).apply_style(style)
+        cells, look = self._cells(y, layout), ([size for _, size in layout], width, style)
+        if y not in self._painted or self._painted[y][:2] != (cells, look):
+            strip = to_strip(_line(cells, layout), width, self.app.console).apply_style(style)
+            self._painted[y] = cells, look, strip
+        return self._painted[y][2]
+
+
+def _line(cells: list[Text], layout: list[tuple[Column[Row], int]]) -> Text:
+    parts: list[Text | str] = [" ", *cells] if len(cells) == 1 else [*cells[:1]]
+    for cell, (column, width) in zip(cells[1:], layout, strict=False):
+        cell = cell.copy()
+        cell.truncate(width, overflow="ellipsis")
+        padding = " " * (width - cell.cell_len)
+        parts += (padding, cell, " " * GAP) if column.right else (cell, padding + " " * GAP)
+    line = Text.assemble(*parts)
+    line.rstrip()
+    return line

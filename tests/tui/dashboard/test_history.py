@@ -1,0 +1,114 @@
+from datetime import datetime
+
+import pytest
+
+from agent_core.errors import SetupError
+from storage import queries
+from storage.queries import RunFilter
+from tests.support.dashboard import NOW, add_run, dashboard, paste, press, sees, until
+from tui.search import parse_search
+
+DAY = 86_400
+
+
+@pytest.fixture
+def past(writer):
+    add_run(writer, "aaaa1111", "baseline", 20, task="Find boots", status="limit", age=9 * DAY)
+    add_run(writer, "bbbb2222", "keep-all", 20, task="Find hats", status="answered", age=DAY, content=True)
+    add_run(writer, "cccc3333", "tail", 2, task="Buy socks", status="failed", model="openai:gpt-6.1-sol")
+
+
+async def lists(pilot, initials):
+    def found():
+        return "".join(run.id[0] for run in pilot.app.screen.table.rows)
+
+    await until(lambda: found() == initials, found)
+
+
+async def test_an_empty_history_says_what_to_do(writer):
+    async with dashboard(writer, "h") as pilot:
+        await sees(pilot, "No runs yet")
+        await press(pilot, "enter", "d", "space", "escape", then="Nothing is running")
+
+
+async def test_a_read_only_file_opens_past_runs_in_the_inspector_and_the_panes(writer, past):
+    async with dashboard(writer, "h", read_only=True) as pilot:
+        await sees(pilot, "3 runs", "read-only")
+        await press(pilot, "down", "enter", then="Reading book 1.")
+        await press(pilot, "escape", "d", then="This file is open read-only")
+        await press(pilot, "b", then=["1 answered", "keep-all"], without=["History"])
+
+
+async def test_search_narrows_as_it_is_typed_and_escape_clears_it(writer, past):
+    async with dashboard(writer, "h") as pilot:
+        await lists(pilot, "cba")
+        await pilot.press("/", *"sock")
+        await lists(pilot, "c")
+        searches = {
+            "FIND": "ba",
+            "model:gpt": "c",
+            "policy:base": "a",
+            "status:ans,fail": "cb",
+            "until:7d": "a",
+        }
+        for search, initials in searches.items():
+            await paste(pilot, search)
+            await lists(pilot, initials)
+        await paste(pilot, "%")
+        await sees(pilot, "No run matches")
+        await paste(pilot, "since:soon")
+        await sees(pilot, "'soon' is no date")
+        await pilot.press("escape")
+        await lists(pilot, "cba")
+
+
+async def test_sorting_keeps_the_selected_run(writer, past):
+    async with dashboard(writer, "h") as pilot:
+        await lists(pilot, "cba")
+        await pilot.press("down", "o")
+        await lists(pilot, "cab")
+        await pilot.press("O")
+        await lists(pilot, "bac")
+        assert pilot.app.screen.selected.id == "bbbb2222"
+
+
+async def test_marked_runs_are_overlaid_with_ratios_to_the_selected_one(writer, past):
+    async with dashboard(writer, "h") as pilot:
+        await lists(pilot, "cba")
+        await press(pilot, "c", then="Mark 2 to 6 runs")
+        await press(pilot, "down", "space", "space", "c", then=["Cost so far", "call 20", "1.00×", "4.13×"])
+        await press(pilot, "down", then="0.24×")
+        await press(pilot, "enter", then=["aaaa1111 · Find boots", "Call 1"])
+
+
+async def test_delete_asks_first_and_spares_live_runs(writer, past):
+    add_run(writer, "dddd4444", calls=1)
+    async with dashboard(writer, "h") as pilot:
+        await lists(pilot, "dcba")
+        await press(pilot, "d", then="A live run cannot be deleted")
+        await press(pilot, "down", "space", "space", "d", then="Delete 2 runs?")
+        await pilot.press("y")
+        await lists(pilot, "da")
+    assert [run.id for run in await queries.search_runs(writer.database)] == ["dddd4444", "aaaa1111"]
+
+
+async def test_rows_load_a_page_at_a_time(writer):
+    for age in range(150):
+        add_run(writer, f"{age:08}", calls=0, age=age, status="answered")
+    async with dashboard(writer, "h") as pilot:
+        await sees(pilot, "100+ runs")
+        await press(pilot, "end", then="150 runs")
+
+
+def test_search_terms():
+    midnight = datetime(2026, 12, 1).timestamp()
+    assert parse_search('red Task:"two words" http://a date:2026-12-01', NOW) == RunFilter(
+        ("red", "http://a"), task="two words", since=midnight, until=midnight + DAY
+    )
+    assert parse_search("since:3h model:", NOW) == RunFilter(since=NOW - 3 * 3600)
+
+
+@pytest.mark.parametrize("text", ["status:done", "date:2026-13-01", "until:9999-12-31", "x" * 501])
+def test_a_bad_search_is_refused(text):
+    with pytest.raises(SetupError):
+        parse_search(text, NOW)

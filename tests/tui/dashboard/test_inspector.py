@@ -1,0 +1,85 @@
+from tests.support.dashboard import add_call, add_run, dashboard, jpeg, press, sees, until
+from tui.screens import inspector
+
+ANSWER = "| Title | Price |\n|---|---|\n| A long title | £51.77 |\n| B | £2 |"
+TALL = (140, 70)
+
+
+def add_past_run(writer, calls=23):
+    return add_run(writer, "aaaa1111", calls=calls, content=True, status="answered", answer=ANSWER)
+
+
+def inspecting(writer):
+    return dashboard(writer, "enter", size=TALL, run_ids=["aaaa1111"])
+
+
+async def test_a_call_shows_its_words_actions_makeup_screenshot_and_page(writer):
+    add_past_run(writer, 3)
+    async with inspecting(writer) as pilot:
+        await sees(pilot, "Call 1", "Reading book 1.")
+        text = await press(pilot, "down", then=["Call 2", "Reading book 2.", "▀▀▀▀"])
+        for words in ('click {"ref":"e12"}', "3,500 read", "The prompt is made of", "shop.example/books/2"):
+            assert words in text
+        await press(pilot, "tab", "end", then='[e12] link "Book 2"')
+
+
+async def test_brackets_jump_to_a_miss_with_its_cause_change_and_price(writer):
+    add_past_run(writer)
+    async with inspecting(writer) as pilot:
+        await sees(pilot, "Call 1")
+        account = ["Cache miss: pruned", "$0.0390 lost", "where  messages[2]", "after  [screenshot removed]"]
+        await press(pilot, "]", then=["Call 21", "19 screenshots", *account])
+        await press(pilot, "]", then="No later call missed")
+        await press(pilot, "end", then="Call 23")
+        await press(pilot, "[", then="Call 21")
+
+
+async def test_cost_answer_and_events(writer):
+    add_past_run(writer)
+    async with inspecting(writer) as pilot:
+        await press(
+            pilot, "2", then=["Cost over time", "with no cache", "browser", "$0.0390 · pruned · 1 call"]
+        )
+        await press(pilot, "right", then=["A long title  £51.77", "B             £2"])
+        await pilot.press("c")
+        assert pilot.app.clipboard == ANSWER
+        await press(pilot, "4", then="19 screenshots went")
+
+
+async def test_space_replays_a_run_to_its_end(writer, monkeypatch):
+    monkeypatch.setattr(inspector, "REPLAY_SECONDS", 0.02)
+    add_past_run(writer, 4)
+    async with inspecting(writer) as pilot:
+        await sees(pilot, "Call 1")
+        await press(pilot, "space", then="Call 4", without=["replaying"])
+
+
+async def test_a_live_run_is_followed_until_the_cursor_leaves_its_newest_call(writer):
+    run = add_run(writer, "aaaa1111")
+    async with inspecting(writer) as pilot:
+        await sees(pilot, "Call 3")
+        add_call(writer, run)
+        await sees(pilot, "Call 4")
+        await pilot.press("up")
+        add_call(writer, run)
+        await sees(pilot, "5/100", "Call 3")
+
+
+async def test_o_opens_the_screenshot_as_a_file(writer, monkeypatch, tmp_path):
+    opened = []
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr(inspector, "open_in_viewer", opened.append)
+    add_past_run(writer, 1)
+    async with inspecting(writer) as pilot:
+        await sees(pilot, "▀▀▀▀")
+        await press(pilot, "o", then="Found no viewer")
+        await until(lambda: opened)
+    assert opened[0].read_bytes() == jpeg()
+
+
+async def test_content_that_is_missing_from_the_file_is_said(writer):
+    add_past_run(writer, 1)
+    await writer.flush()
+    await writer.database.rows("DELETE FROM blobs")
+    async with inspecting(writer) as pilot:
+        await sees(pilot, "content is missing")

@@ -1,0 +1,131 @@
+from dataclasses import replace
+from decimal import Decimal
+
+from storage.database import StorageError
+from storage.records import Call, Tokens
+from storage.writer import open_writer
+from tests.support.dashboard import NOW, add_call, add_four, add_run, dashboard, press, sees, until
+
+
+def selected(pilot):
+    return pilot.app.screen.selected.id
+
+
+async def test_four_runs_fit_a_small_terminal_with_totals_and_the_drifting_one_marked(writer):
+    add_four(writer)
+    async with dashboard(writer, size=(80, 24)) as pilot:
+        text = await sees(pilot, "1 DRIFTING", "4 running", "$5.74 simulated", "DRIFT  the same click", "▼")
+        assert text.count(" simulated · ") == 5  # the total, and each pane
+        for words in ("click e12", "shop.example", "90% cached", "30/100", "× unmarked", "written"):
+            assert words in text
+
+
+async def test_a_pane_says_what_auto_chose_and_what_no_cache_would_cost(writer):
+    add_run(writer, "aaaa1111", "auto", 28, choice="tail: this model does not bind thinking")
+    async with dashboard(writer) as pilot:
+        await sees(pilot, "tail: this model does not bind thinking", "$2.03 with no cache", "$0.389 spent")
+
+
+async def test_runs_and_calls_appear_as_they_are_recorded(writer):
+    async with dashboard(writer) as pilot:
+        await sees(pilot, "Nothing is running")
+        run = add_run(writer, "aaaa1111", calls=0)
+        await sees(pilot, "Waiting for the first call")
+        writer.save(Call(run.id, 1, NOW, tokens=Tokens(3500), estimated=True))
+        await sees(pilot, "┊")
+        add_call(writer, run)
+        await sees(pilot, "3.5k written", without=["┊"])
+        run.status, run.answer = "answered", "Thirty-two books"
+        writer.save(run)
+        await sees(pilot, "✓ answered  Thirty-two books")
+        await press(pilot, "x", then="Nothing is running")
+
+
+async def test_arrows_move_over_the_grid_and_w_tours_the_worst_runs(writer):
+    add_four(writer)
+    async with dashboard(writer) as pilot:
+        route = {"right": "bbbb2222", "down": "dddd4444", "left": "cccc3333", "up": "aaaa1111"}
+        for key, run_id in [*route.items(), ("w", "dddd4444"), ("w", "bbbb2222"), ("w", "aaaa1111")]:
+            await pilot.press(key)
+            assert selected(pilot) == run_id
+
+
+async def test_the_selection_follows_the_run_when_others_come_and_go(writer):
+    first = add_run(writer, "aaaa1111", age=2)
+    add_run(writer, "bbbb2222", age=1)
+    async with dashboard(writer, "right") as pilot:
+        first.status = "killed"
+        writer.save(first)
+        for number in range(12):
+            add_run(writer, f"new{number:05}", age=100)
+        await sees(pilot, "13 running", "1 killed", "status")
+        await press(pilot, "x", without=["killed"])
+        assert selected(pilot) == "bbbb2222"
+
+
+async def test_many_runs_make_a_table_and_v_switches_to_panes(writer):
+    for number in range(40):
+        add_run(writer, f"run{number:05}", age=100 - number)
+    async with dashboard(writer) as pilot:
+        await sees(pilot, "status", "run00005")
+        await press(pilot, "end", then="run00038", without=["run00005"])
+        await press(pilot, "v", then="run00039", without=["status"])
+        assert selected(pilot) == "run00039"
+
+
+async def test_a_dead_runners_runs_read_interrupted(writer):
+    async with dashboard(writer) as pilot:
+        async with open_writer(writer.database.path) as other:
+            add_run(other, "aaaa1111")
+            await sees(pilot, "1 running")
+        await sees(pilot, "◌ interrupted", "u resume")
+
+
+async def test_simulated_dollars_are_never_added_to_real_ones_nor_unknown_read_as_zero(writer):
+    for run_id, cost, simulated in (("a", Decimal(1), False), ("b", Decimal(2), True), ("c", None, False)):
+        add_run(writer, run_id, calls=0, cost=cost, simulated=simulated)
+    async with dashboard(writer) as pilot:
+        await sees(pilot, "$1.00 + unknown spent · $2.00 simulated")
+
+
+async def test_m8_a_server_without_cache_counters_reads_not_reported(writer):
+    run = add_run(writer, "aaaa1111", calls=0)
+    call = Call(run.id, 1, NOW, state="done", tokens=Tokens(5000, output=20), cost=Decimal("0.01"))
+    add_call(writer, run, call)
+    add_call(writer, run, replace(call, n=2))
+    async with dashboard(writer) as pilot:
+        for key, place in (("home", "1 running"), ("v", "status"), ("enter", "Call 2"), ("2", "Time")):
+            await press(pilot, key, then=[place, "not reported"], without=[" 0% cached", " 0 read"])
+        await press(pilot, "escape", "h", then=["History", "not reported"], without=[" 0% cached"])
+
+
+async def test_a_record_that_cannot_be_read_is_said_and_the_view_recovers(writer, monkeypatch):
+    async def fail():
+        raise StorageError("the database is locked by another program")
+
+    async with dashboard(writer) as pilot:
+        with monkeypatch.context() as patch:
+            patch.setattr(pilot.app.board, "poll", fail)
+            await sees(pilot, "is locked by another program")
+        add_run(writer, "aaaa1111")
+        await sees(pilot, "1 running", without=["locked"])
+
+
+async def test_help_theme_and_palette(writer):
+    add_four(writer)
+    async with dashboard(writer, size=(130, 50)) as pilot:
+        await press(pilot, "?", then=["Kill every live run", "Read from cache", "Overlay the marked runs"])
+        await press(pilot, "escape", "t", without=["Help"])
+        assert not pilot.app.current_theme.dark
+        await press(pilot, "ctrl+p", then="Change the run's limits")
+        await press(pilot, *"worst", then="Jump to the worst run", without=["Change the run's limits"])
+        await press(pilot, "enter", without=["Jump to the worst run"])
+        await until(lambda: selected(pilot) == "dddd4444")
+
+
+async def test_no_screen_breaks_in_a_tiny_terminal(writer):
+    add_four(writer)
+    async with dashboard(writer, size=(12, 5)) as pilot:
+        await pilot.press("v", "enter", "2", "escape", "h", "space", "space", "c", "escape", "escape")
+        await pilot.resize_terminal(80, 24)
+        await sees(pilot, "4 running", "dddd4444")
