@@ -24,15 +24,19 @@ class Model:
     name: ModelName
     traits: Traits
     prices: Prices | None
+    search_price: Decimal | None = None  # of one web search that the provider makes for the model
 
 
 def look_up(
-    name: ModelName, config: Config, base_url: str | None = None, service_tier: str | None = None
+    name: ModelName, config: Config, base_url: str | None = None, variant: dict[str, str] | None = None
 ) -> Model:
+    """`variant` selects other prices than the standard ones, by `service_tier` or `speed`."""
     traits = documented_traits(name)
     entry = config.models.get(str(name), ModelEntry())
-    listed = _listed(name, base_url, service_tier)
-    prices = _configured_prices(entry) or (listed and _listed_prices(listed, LONG_WRITE[traits.cache.style]))
+    listed = _listed(name, base_url, variant)
+    prices = _configured_prices(entry)
+    if listed and not prices:
+        prices = _listed_prices(listed, LONG_WRITE[traits.cache.style])
 
     window = listed.model.context_window if listed else None
     if window and (window < traits.window or traits.cache.style == "automatic"):
@@ -47,7 +51,8 @@ def look_up(
             write_rate=float(prices.base.cache_write / prices.base.input),
             tier=prices.tiers[0][0] if prices.tiers else None,
         )
-    return Model(name, traits, prices)
+    searches = listed and _tiered(getattr(listed.model_price, "web_searches_kcount", None), 0)
+    return Model(name, traits, prices, searches / 1000 if searches else None)
 
 
 def how_to_price(name: ModelName) -> str:
@@ -66,7 +71,7 @@ def how_to_price(name: ModelName) -> str:
     )
 
 
-def _listed(name: ModelName, base_url: str | None, service_tier: str | None) -> "PriceCalculation | None":
+def _listed(name: ModelName, base_url: str | None, variant: Any) -> "PriceCalculation | None":
     from genai_prices import Usage, calc_price
 
     # A compatible server is priced only if its address is a known host's: anyone can serve any model name.
@@ -75,9 +80,8 @@ def _listed(name: ModelName, base_url: str | None, service_tier: str | None) -> 
         if name.provider == "compatible"
         else {"provider_id": name.provider}
     )
-    context: Any = {"service_tier": service_tier} if service_tier else None
     try:
-        return calc_price(Usage(), PRICED_AS.get(name.name, name.name), price_context=context, **provider)
+        return calc_price(Usage(), PRICED_AS.get(name.name, name.name), price_context=variant, **provider)
     except LookupError:
         return None
 

@@ -30,8 +30,8 @@ class LongContext(PriceTable):
 class ModelEntry(Table):
     prices: PriceTable | None = None
     long_context: LongContext | None = None
-    window: int | None = Field(None, ge=2048)
-    max_output: int | None = Field(None, ge=256)
+    window: int | None = Field(default=None, ge=2048)
+    max_output: int | None = Field(default=None, ge=256)
 
 
 class Config(Table):

@@ -63,6 +63,10 @@ def describe(limits: Limits, name: str) -> str:
     return f"the {_WORDS[name]} limit of {amount}"
 
 
+def differences(old: Limits, new: Limits) -> str:
+    return " and ".join(describe(new, name) for name in _LARGEST if getattr(old, name) != getattr(new, name))
+
+
 def output_allowance(run: Run, prices: Prices | None, prompt_tokens: int, wanted: int, now: float) -> int:
     """The most output that a call may ask for, so that even its worst case keeps the run in its limits."""
     limits = run.limits

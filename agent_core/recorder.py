@@ -13,6 +13,7 @@ from agent_core.analysis.misses import Sent, find_miss
 from agent_core.catalogue import Model
 from agent_core.drift import DriftWatch
 from agent_core.wire.apis import Api
+from agent_core.wire.blocks import section_hashes
 from agent_core.wire.reading import Reading
 from policies.prompt import Prompt, text_tokens
 from storage.records import Call, Event, Json, Pruned, Run, Status, Tokens
@@ -54,6 +55,7 @@ class Recorder:
         self.packer = writer.packer(run.id)
         self.previous: Sent | None = None  # the latest call that the provider counted
         self._counted_at = 0.0
+        self._pruned_since_count = False
         self._keep_content = keep_content
         self._side_model = side_model
         self._drift = DriftWatch()
@@ -89,19 +91,25 @@ class Recorder:
         self.doing("")
 
     def begin(
-        self, request: Request, kind: Literal["step", "compaction"] = "step", pruned: Pruned | None = None
+        self,
+        request: Request,
+        kind: Literal["step", "compaction"] = "step",
+        pruned: Pruned | None = None,
+        *,
+        store_body: bool = True,
     ) -> OpenCall:
         """Record a call before it is sent, at an estimate, so that no crash can hide what it spends."""
         run, model, now = self.run, request.model, time.time()
         tokens = likely_tokens(request.prompt, self.previous, model.traits.cache, now)
         cost = model.prices.cost(tokens) if model.prices else None
         call = Call(run.id, run.calls + 1, now, kind, "pending", tokens, cost, estimated=True, pruned=pruned)
-        if self._keep_content:
+        if self._keep_content and store_body:
             call.request = self.packer.put(request.body, growing=request.api.history_field)
         run.calls = call.n
         run.pending_cost = (run.pending_cost or 0) + (cost or Decimal(0))
         self.writer.save(call)
         if pruned:
+            self._pruned_since_count = True
             self.event("prune", _prune_words(pruned))
         self.save()
         return OpenCall(call, request)
@@ -151,12 +159,12 @@ class Recorder:
         sent = Sent(opened.request.prompt, tokens, call.started_at)
         # A call that began before the previous one was answered had nothing of it to read.
         if self.previous and self._counted_at <= call.started_at:
-            call.miss = find_miss(self.previous, sent, model, pruned=call.pruned is not None)
+            call.miss = find_miss(self.previous, sent, model, pruned=self._pruned_since_count)
         if call.miss:
             self.run.wasted += call.miss.wasted or 0
             if not self._keep_content:
                 call.miss = replace(call.miss, before="", after="")
-        self.previous, self._counted_at = sent, time.time()
+        self.previous, self._counted_at, self._pruned_since_count = sent, time.time(), False
         rules = model.traits.cache
         is_cached = rules.style != "automatic" and tokens.cache_read + tokens.cache_write > 0
         self.run.cache_expires_at = sent.at + sent.lifetime(rules) if is_cached else None
@@ -167,14 +175,18 @@ class Recorder:
             other = self._side_model(side.model) if side.model and self._side_model else model
             work.append((other.prices, side.tokens))
             call.tokens += side.tokens
-        call.cost = _total(*(prices and prices.cost(tokens) for prices, tokens in work))
-        if reading.billed is not None:
-            call.cost = reading.billed
+        call.cost = _total(*(prices.cost(tokens) if prices else None for prices, tokens in work))
+        searches = reading.searches * (model.search_price or Decimal(0))
+        call.cost = _total(call.cost, searches) if reading.billed is None else reading.billed
+        unpriced = "web searches" if reading.searches and not searches else reading.unpriced
+        if unpriced and reading.billed is None:
+            call.estimated = True
+            self.warn(f"the cost is an estimate: it does not price {unpriced}")
         run = self.run
         run.tokens += call.tokens
         run.cost = _total(run.cost, call.cost)
-        uncached = (prices and prices.cost_without_cache(tokens) for prices, tokens in work)
-        run.no_cache_cost = _total(run.no_cache_cost, *uncached)
+        uncached = (prices.cost_without_cache(tokens) if prices else None for prices, tokens in work)
+        run.no_cache_cost = _total(run.no_cache_cost, searches, *uncached)
         run.estimated |= call.estimated
 
     def _watch_drift(self, opened: OpenCall, reading: Reading) -> None:
@@ -204,6 +216,8 @@ class Recorder:
             "prices": prices and prices.as_json(call.tokens.prompt),
             "makeup": _makeup(request.prompt),
         }
+        if not self._keep_content:
+            detail = detail | {"hashes": section_hashes(request.prompt)}
         call.detail = self.packer.put(common | detail)
         self.writer.save(call)
         self.save()

@@ -42,7 +42,8 @@ def plan(policy: Policy, history: History, conditions: Conditions) -> Plan:
     reasons = []
 
     if rides_tail:
-        shown = screenshots.as_rider(history)
+        is_current = conditions.screenshot_every_step
+        shown = screenshots.as_rider(history if is_current else replace(history, rider=None))
         if len(history.images) > 1:
             reasons.append("screenshots now ride at the tail")
     else:

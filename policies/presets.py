@@ -6,6 +6,17 @@ from typing import Literal
 
 DEFAULT_POLICY = "auto"
 NAMES = "auto, tail, keep-all, batch-N:M (N > M >= 1), history-only or baseline"
+WELL_KNOWN = (
+    "auto",
+    "tail",
+    "keep-all",
+    "batch-20:1",
+    "batch-20:10",
+    "batch-10:1",
+    "batch-3:1",
+    "history-only",
+    "baseline",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +43,7 @@ def policy_named(name: str) -> Policy:
     for policy in _FIXED:
         if policy.name == name:
             return policy
-    if (batch := re.fullmatch(r"batch-([0-9]{1,9}):([0-9]{1,9})", name)) and int(batch[1]) > int(
-        batch[2]
-    ) >= 1:
+    batch = re.fullmatch(r"batch-([0-9]{1,9}):([0-9]{1,9})", name)
+    if batch and int(batch[1]) > int(batch[2]) >= 1:
         return Policy(name, "batch", int(batch[1]), int(batch[2]))
     raise ValueError(f"unknown policy {name!r}: use {NAMES}")

@@ -23,17 +23,16 @@ async def waiting(database: Database, runner_id: str, after: int) -> list[Contro
     return [from_row(Control, row) for row in await database.rows(sql, (after, runner_id))]
 
 
-async def claim(database: Database, run_id: str, runner_id: str) -> Run:
-    """Take over a run that has stopped, unless another runner has it. Gives the run as it was found."""
+async def claim(database: Database, run: Run, runner_id: str) -> None:
+    """Take over a run that has stopped, unless it has gone on since it was read."""
     async with database.transaction() as connection:
-        run = await queries.find_run(database, run_id)
-        if run.is_live:
-            raise StorageError(f"run {run.id} is still {run.status}")
+        now = await queries.find_run(database, run.id)
+        if now.is_live or (now.runner_id, now.calls) != (run.runner_id, run.calls):
+            raise StorageError(f"run {run.id} has gone on in another process")
         await connection.execute("DELETE FROM controls WHERE run_id = ?", (run.id,))
         await connection.execute(
             "UPDATE runs SET runner_id = ?, status = 'running' WHERE id = ?", (runner_id, run.id)
         )
-    return run
 
 
 async def taken_over(database: Database, runner_id: str, run_ids: list[str]) -> list[str]:

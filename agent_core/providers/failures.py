@@ -7,14 +7,13 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-Remedy = Literal["retry", "back_off", "shrink", "give_up"]
+Remedy = Literal["retry", "back_off", "too_large", "too_long", "give_up"]
 
 _NO_QUOTA = re.compile(
     r"insufficient_quota|spend_limit|usage_limit_exceeded|credit.balance|billing_error|billing_hard_limit"
 )
-_TOO_LONG = re.compile(
-    r"prompt is too long|context.(length|window|size)|request_too_large|too many images|exceed_context", re.I
-)
+_TOO_LARGE = re.compile(r"request_too_large|too many images", re.I)
+_TOO_LONG = re.compile(r"prompt is too long|context.(length|window|size)|exceed_context", re.I)
 _CROWDED = re.compile(r"rate_limit|overloaded|slow_down")
 _HINTS = {
     401: "check the API key",
@@ -49,8 +48,10 @@ def from_error(status: int, body: Any, headers: Mapping[str, str]) -> ProviderFa
 def _judge(status: int, error: str, headers: Mapping[str, str]) -> tuple[Remedy, str | None]:
     if status == 402 or _NO_QUOTA.search(error):
         return "give_up", "the account's quota or credit is used up"
-    if status == 413 or (status in (200, 400) and _TOO_LONG.search(error)):
-        return "shrink", None
+    if status == 413 or (status == 400 and _TOO_LARGE.search(error)):
+        return "too_large", None
+    if status in (200, 400) and _TOO_LONG.search(error):
+        return "too_long", None
     if re.search(r"image.{0,40}not supported|not support.{0,20}(image|multimodal)", error, re.I):
         return "give_up", "use --screenshots off with a text-only model"
     if headers.get("x-should-retry") == "false":

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench soak setup
+
+demo: setup
+	$(BIN)/cachewatch demo
+
+test: setup .venv/dev
+	$(BIN)/pytest -q -n 2 --dist worksteal
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup .venv/dev
+	$(BIN)/python -m tests.benchmarks.run_all
+
+soak: setup .venv/dev
+	$(BIN)/python -m tests.benchmarks.soak
+
+setup: .venv/installed
+	@$(BIN)/python -m agent_core.browser.install
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("cachewatch needs Python 3.11 or later: make PYTHON=python3.11")'
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -e .
+	@touch $@
+
+.venv/dev: .venv/installed
+	$(BIN)/pip install -q -e '.[dev]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""Doing runs: the loop of one agent, and the runner that holds several."""

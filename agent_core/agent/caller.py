@@ -1,0 +1,174 @@
+"""Getting one reply from the model: inside the limits, on the record, through the only layer of retries."""
+
+import asyncio
+import random
+import time
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal
+
+from agent_core import limits
+from agent_core.agent import briefing
+from agent_core.agent.conversation import Conversation, Draft
+from agent_core.agent.steering import Steering
+from agent_core.analysis.forecast import most_tokens
+from agent_core.providers.client import Client
+from agent_core.providers.failures import ProviderFailure
+from agent_core.recorder import OpenCall, Recorder
+from agent_core.wire.reading import Reading
+from policies import compaction
+from storage.records import Json
+
+MOST_RETRIES = 6  # for one reply
+FIRST_WAIT_SECONDS = 1.0
+LONGEST_WAIT_SECONDS = 300.0
+Kind = Literal["step", "compaction"]
+
+
+class GaveUp(Exception):
+    """The message is the reason why the run ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class Answered:
+    reading: Reading
+    kind: Kind
+    last_for: str | None  # the limit that made this the last call
+
+
+class Caller:
+    def __init__(
+        self,
+        client: Client,
+        purse: limits.Purse,
+        recorder: Recorder,
+        conversation: Conversation,
+        steering: Steering,
+        stall_seconds: float,
+    ) -> None:
+        self._client = client
+        self._purse = purse
+        self._recorder = recorder
+        self._conversation = conversation
+        self._steering = steering
+        self._stall_seconds = stall_seconds
+        self._retries = 0
+
+    async def ask(self) -> Answered:
+        self._retries = 0
+        reported = None
+        while True:
+            draft, kind, last_for = self._draft()
+            self._announce(draft.plan.choice)
+            try:
+                reading = await self._call(draft, kind, is_new_prune=draft.pruned != reported)
+            except ProviderFailure as failure:
+                reported = draft.pruned if failure.billed else reported
+                await self._recover(failure, draft)
+                await self._steering.gate()
+            else:
+                return Answered(reading, kind, last_for)
+
+    def _draft(self) -> tuple[Draft, Kind, str | None]:
+        conversation, recorder = self._conversation, self._recorder
+        summarises = conversation.needs_summary
+        draft = conversation.draft(compaction.REQUEST if summarises else None)
+        size = most_tokens(draft.request.prompt, recorder.previous)
+        prices = draft.request.model.prices
+        if limit := limits.last_call_reason(recorder.run, self._purse, prices, size, time.time()):
+            return conversation.draft(briefing.LAST_CALL), "step", limit
+        return draft, "compaction" if summarises else "step", None
+
+    def _announce(self, choice: str | None) -> None:
+        if choice and choice != self._recorder.run.choice:
+            self._recorder.run.choice = choice
+            self._recorder.event("choice", choice)
+
+    async def _call(self, draft: Draft, kind: Kind, is_new_prune: bool) -> Reading:
+        recorder, conversation = self._recorder, self._conversation
+        prices, size = draft.request.model.prices, most_tokens(draft.request.prompt, recorder.previous)
+        wanted = conversation.traits.output_allowance
+        output = limits.output_allowance(recorder.run, prices, size, wanted, time.time())
+        recorder.doing("waiting for room under the total cost limit")
+        async with self._purse.reserve(prices, size, output) as reservation:
+            request = conversation.with_output(draft, reservation.output)
+            opened = recorder.begin(request, kind, draft.pruned if is_new_prune else None)
+            try:
+                reading, response = await self._send(opened)
+            finally:
+                reservation.spent = opened.call.cost or Decimal(0)
+        conversation.answered(draft, opened.call, response)
+        return reading
+
+    async def _send(self, opened: OpenCall) -> tuple[Reading, Json]:
+        """Attempts that cost nothing share one row of the record. However this ends, the row is closed."""
+        recorder = self._recorder
+        assembler = None  # set while an attempt is out
+        try:
+            while True:
+                await self._ready(opened)
+                assembler = opened.request.api.assembler()
+                try:
+                    await self._client.stream(
+                        opened.request.body, assembler, self._stall_seconds, self._label_simulated
+                    )
+                    break
+                except ProviderFailure as failure:
+                    if failure.billed:
+                        raise
+                    assembler = None
+                    if failure.remedy not in ("retry", "back_off"):
+                        raise
+                    await self._wait(failure)
+        except BaseException as error:
+            is_cancelled = isinstance(error, asyncio.CancelledError)
+            words = "the run was stopped" if is_cancelled else str(error)
+            if assembler is None:
+                recorder.reject(opened, words)
+            else:
+                recorder.settle(
+                    opened, assembler.response(), "cancelled" if is_cancelled else "failed", words
+                )
+            raise
+        response = assembler.response()
+        return recorder.settle(opened, response), response
+
+    async def _ready(self, opened: OpenCall) -> None:
+        if self._client.held_for:
+            self._recorder.doing("backing off with the other runs on this key")
+            await self._client.wait_turn()
+        self._recorder.doing("summarising" if opened.call.kind == "compaction" else "thinking")
+        await self._recorder.writer.flush()  # nothing is spent that is not in the file
+        opened.call.started_at = time.time()
+
+    def _label_simulated(self) -> None:
+        self._recorder.run.simulated = True
+
+    async def _recover(self, failure: ProviderFailure, draft: Draft) -> None:
+        if failure.remedy not in ("too_large", "too_long"):
+            await self._wait(failure)
+            return
+        self._count_retry(failure)
+        self._conversation.shrink(draft, in_bytes=failure.remedy == "too_large")
+        self._recorder.event("retry", f"{failure}; retry {self._retries} of {MOST_RETRIES} with less")
+
+    async def _wait(self, failure: ProviderFailure) -> None:
+        self._count_retry(failure)
+        seconds = FIRST_WAIT_SECONDS * 2 ** (self._retries - 1) * random.uniform(0.75, 1)
+        if failure.wait is not None and failure.wait >= 0:
+            seconds = failure.wait
+        if seconds > LONGEST_WAIT_SECONDS:
+            raise GaveUp(f"{failure} (the provider asks for a wait of {seconds:,.0f} s: resume the run then)")
+        if failure.remedy == "back_off":
+            self._client.hold_back(seconds)
+        words = f"retry {self._retries} of {MOST_RETRIES} in {seconds:.0f} s"
+        self._recorder.event("retry", f"{failure}; {words}")
+        self._recorder.doing(words)
+        await asyncio.sleep(seconds)
+
+    def _count_retry(self, failure: ProviderFailure) -> None:
+        if failure.remedy == "give_up":
+            raise GaveUp(str(failure))
+        if self._retries == MOST_RETRIES:
+            raise GaveUp(f"{failure} (gave up after {MOST_RETRIES} retries)")
+        self._retries += 1

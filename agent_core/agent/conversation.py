@@ -1,0 +1,144 @@
+"""A run's history under its policy: from what has happened so far to the next request."""
+
+import json
+import time
+from dataclasses import dataclass, replace
+from math import inf
+from sys import maxsize
+
+from agent_core.agent.setup import Setup
+from agent_core.providers.dialect import Preamble
+from agent_core.providers.dialects import RequestWriter
+from agent_core.recorder import Recorder, Request
+from policies import compaction
+from policies.conditions import Conditions
+from policies.history import History, Turn
+from policies.plan import Plan, fitted_budget, plan
+from policies.prompt import text_tokens
+from storage.records import Call, Json, Pruned
+
+SCALE_RANGE = (0.5, 4.0)  # beyond this the provider's count says more about its overhead than about our text
+SHRINK = 0.7
+THINKING_LOST = "this model ties its thinking to the history, so each prune also drops the thinking after it"
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A request that is ready to go. The history changes only once it has been answered."""
+
+    plan: Plan
+    request: Request
+    pruned: Pruned | None
+
+
+class Conversation:
+    def __init__(self, setup: Setup, recorder: Recorder, preamble: Preamble, history: History) -> None:
+        self.preamble = preamble
+        self.history = history
+        self.previous_response: Json = {}
+        self.traits = setup.model.traits  # lowered if the provider refuses a request as too big
+        self._setup = setup
+        self._recorder = recorder
+        self._writer = RequestWriter(setup.model, preamble)
+        self._fixed_tokens = text_tokens(preamble.system + json.dumps(preamble.tools, separators=(",", ":")))
+        self._hits: tuple[bool, ...] = ()
+        self._compacted: Pruned | None = None  # not yet reported with a call
+        self._summary_failed = False
+        self._told_of_thinking = False
+
+    @property
+    def budget(self) -> int:
+        setup = self._setup
+        return fitted_budget(setup.policy, setup.spec.history_budget, self.traits, self._fixed_tokens)
+
+    def add(self, turn: Turn) -> None:
+        self.history = self.history.add(turn)
+
+    def draft(self, closing: str | None = None) -> Draft:
+        history = self.history.add(Turn.instruction(closing)) if closing else self.history
+        conditions = self._conditions()
+        if closing == compaction.REQUEST:  # it must see the whole history, and find it in the cache
+            conditions = replace(conditions, budget=maxsize, calls_left=0, cache_is_cold=False)
+        planned = plan(self._setup.policy, history, conditions)
+        request = self._writer.write(planned, self.traits.output_allowance, self.previous_response)
+        return Draft(planned, request, _pruned(planned) or self._compacted)
+
+    def with_output(self, draft: Draft, tokens: int) -> Request:
+        if tokens == self.traits.output_allowance:
+            return draft.request
+        return self._writer.write(draft.plan, tokens, self.previous_response)
+
+    def answered(self, draft: Draft, call: Call, response: Json) -> None:
+        self.previous_response = {key: response[key] for key in ("id", "image") if key in response}
+        self._compacted = None
+        if call.n > 1 and call.tokens.cache_reported and (not call.miss or call.miss.cause == "provider"):
+            self._hits = (*self._hits, call.miss is None)
+        if call.kind == "step":
+            self.history = draft.plan.history
+        if draft.plan.prune and draft.plan.prune.chars:
+            self._summary_failed = False
+        if draft.plan.thinking_dropped and not self._told_of_thinking:
+            self._told_of_thinking = True
+            self._recorder.event("warning", THINKING_LOST)
+
+    def shrink(self, draft: Draft, *, in_bytes: bool) -> None:
+        """The provider's limit is lower than we knew: plan for less than the request that it refused."""
+        shown = draft.plan.history
+        if in_bytes:
+            size = shown.chars + sum(len(image.base64) for image in shown.images)
+            self.traits = replace(self.traits, max_body_bytes=int(size * SHRINK))
+        else:
+            asked = self._conditions().tokens(shown) + self.traits.output_allowance
+            self.traits = replace(self.traits, window=int(asked * SHRINK))
+
+    @property
+    def needs_summary(self) -> bool:
+        compacts = self._setup.spec.compact
+        if compacts is None:
+            compacts = self._setup.policy.screenshots == "auto"
+        return compacts and not self._summary_failed and compaction.is_due(self.history, self._conditions())
+
+    def compact(self, summary: str | None) -> None:
+        if not summary:
+            self._summary_failed = True
+            self._recorder.event("warning", "the model gave no whole summary, so old text will be trimmed")
+            return
+        before, conditions = self.history, self._conditions()
+        self.history = after = compaction.compacted(before, summary)
+        self._compacted = Pruned(
+            "replaced by a summary",
+            len(before.images) - len(after.images),
+            max(0, before.chars - after.chars),
+            sum(part.is_thinking for turn in before.turns if turn.reply for part in turn.reply.parts),
+            conditions.tokens(before),
+            conditions.tokens(after),
+        )
+        self._recorder.event("compaction", f"summarised {before.chars:,} characters in {len(summary):,}")
+
+    def _conditions(self) -> Conditions:
+        run, previous = self._recorder.run, self._recorder.previous
+        least, most = SCALE_RANGE
+        return Conditions(
+            self.traits,
+            self.budget,
+            self._fixed_tokens,
+            token_scale=min(most, max(least, previous.scale)) if previous else 1.0,
+            screenshot_every_step=self._setup.spec.screenshots == "every-step",
+            calls_made=run.calls,
+            calls_left=None if run.limits.steps is None else run.limits.steps - run.calls,
+            cache_is_cold=time.time() > (run.cache_expires_at or inf),
+            hits=self._hits,
+        )
+
+
+def _pruned(planned: Plan) -> Pruned | None:
+    if (prune := planned.prune) is None:
+        return None
+    return Pruned(
+        prune.reason,
+        prune.screenshots,
+        prune.chars,
+        planned.thinking_dropped,
+        prune.tokens_before,
+        prune.tokens_after,
+    )

@@ -1,0 +1,114 @@
+"""Checking a spec, so that whatever can be known to be wrong is found before anything is opened or spent."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import get_args
+from urllib.parse import urlsplit
+
+from agent_core import limits
+from agent_core.agent.answers import AnswerForm
+from agent_core.browser.options import PageOptions
+from agent_core.browser.secrets import Secrets
+from agent_core.catalogue import Model, how_to_price, look_up
+from agent_core.config import Config
+from agent_core.errors import SetupError
+from agent_core.models import ModelName
+from agent_core.providers.client import NO_KEY, Account
+from agent_core.spec import OnDrift, RunSpec
+from policies.presets import Policy, policy_named
+from storage.records import Limits
+
+MAX_TASK_CHARS = 100_000
+LEAST_BUDGET = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    spec: RunSpec
+    model: Model
+    policy: Policy
+    limits: Limits
+    account: Account
+    page: PageOptions
+    answer_form: AnswerForm
+
+
+def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False) -> Setup:
+    """`under_total_cap` says that the user set a cap across runs, which cannot hold without prices."""
+    _check_values(spec)
+    name = ModelName.parse(spec.model)
+    try:
+        policy = policy_named(spec.policy)
+    except ValueError as error:
+        raise SetupError(str(error)) from None
+    in_force = limits.overlaid(limits.DEFAULT_LIMITS, limits.checked(spec.limits))
+
+    model = look_up(name, config, spec.base_url)
+    if model.prices is None:
+        # A server of the user's own often costs nothing. A hosted model never runs without a cap.
+        if name.provider != "compatible" or spec.limits.cost is not None or under_total_cap:
+            raise SetupError(how_to_price(name))
+        in_force = replace(in_force, cost=None)
+    if spec.sandbox is None:
+        account = Account.from_environment(name.provider, spec.base_url)
+    else:
+        account = Account(name.provider, spec.base_url, NO_KEY)
+
+    spec = replace(
+        spec,
+        upload_dir=_absolute(spec.upload_dir),
+        download_dir=_absolute(spec.download_dir),
+        login=_absolute(spec.login),
+    )
+    page = _page_options(spec)
+    page.check()
+    spec = replace(spec, task=page.secrets.mask(spec.task))
+    return Setup(spec, model, policy, in_force, account, page, AnswerForm(spec.answer_schema))
+
+
+def _check_values(spec: RunSpec) -> None:
+    if not spec.task.strip():
+        raise SetupError("the task is empty: say what the agent should do")
+    if len(spec.task) > MAX_TASK_CHARS:
+        raise SetupError(f"the task is longer than the limit of {MAX_TASK_CHARS:,} characters")
+    if spec.history_budget < LEAST_BUDGET:
+        raise SetupError(
+            f"the history budget must be at least {LEAST_BUDGET:,} characters, not {spec.history_budget}"
+        )
+    if spec.on_drift not in get_args(OnDrift):
+        raise SetupError(f"--on-drift must be warn, pause or kill, not {spec.on_drift!r}")
+    if spec.base_url is not None:
+        _check_base_url(spec.base_url)
+
+
+def _check_base_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        is_web = parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        is_web = False
+    if not is_web or not url.isprintable():
+        raise SetupError("--base-url must be an http(s) address, such as http://127.0.0.1:8080/v1")
+    if "@" in parts.netloc:
+        raise SetupError("--base-url is stored with the run, so it may not hold a password: use the API key")
+
+
+def _absolute(path: str | None) -> str | None:
+    """The run may be resumed from another folder."""
+    return str(Path(path).expanduser().resolve()) if path else None
+
+
+def _page_options(spec: RunSpec) -> PageOptions:
+    def path(text: str | None) -> Path | None:
+        return Path(text) if text else None
+
+    return PageOptions(
+        start_url=spec.url,
+        screenshots=spec.screenshots,
+        screenshot_size=spec.screenshot_size,
+        allow_domains=spec.allow_domains,
+        secrets=Secrets.from_env(spec.secrets),
+        upload_dir=path(spec.upload_dir),
+        download_dir=path(spec.download_dir),
+        login=path(spec.login),
+    )

@@ -1,0 +1,57 @@
+"""What a user asks for. A run's spec is stored with it, so that it can be resumed or run again."""
+
+from dataclasses import asdict, dataclass
+from decimal import Decimal
+from typing import Literal
+
+from policies.conditions import DEFAULT_BUDGET
+from policies.presets import DEFAULT_POLICY
+from storage.records import Json, Limits
+from storage.rows import limits_from
+
+OnDrift = Literal["warn", "pause", "kill"]
+
+
+@dataclass(frozen=True, slots=True)
+class RunSpec:
+    task: str
+    model: str
+    url: str | None = None
+    base_url: str | None = None
+    policy: str = DEFAULT_POLICY
+    history_budget: int = DEFAULT_BUDGET
+    compact: bool | None = None  # None: only under `auto`
+    limits: Limits = Limits()  # those that the user set; the rest take their defaults
+    on_drift: OnDrift = "warn"
+    stall_seconds: float = 300.0
+    answer_schema: Json | None = None
+
+    screenshots: Literal["every-step", "on-demand", "off"] = "every-step"
+    screenshot_size: tuple[int, int] = (1280, 800)
+    allow_domains: tuple[str, ...] = ()
+    secrets: tuple[str, ...] = ()  # names, never values
+    upload_dir: str | None = None
+    download_dir: str | None = None
+    login: str | None = None
+
+    sandbox: Json | None = None  # the options of the sandbox that serves `url` and `base_url`
+
+    def to_json(self) -> Json:
+        cost = self.limits.cost
+        return asdict(self) | {"limits": asdict(self.limits) | {"cost": None if cost is None else str(cost)}}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "RunSpec":
+        values: Json = {key: tuple(item) if isinstance(item, list) else item for key, item in stored.items()}
+        values["limits"] = limits_from(stored["limits"])
+        return cls(**values)
+
+
+@dataclass(frozen=True, slots=True)
+class Capacity:
+    """What the runs of one runner share."""
+
+    concurrency: int = 4
+    total_cost: Decimal | None = None  # None: the default cap
+    headed: bool = False
+    browser_urls: tuple[str, ...] = ()

@@ -1,0 +1,85 @@
+"""Runs and calls as JSON. Scripts depend on these shapes: keys may be added, but never changed."""
+
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from storage.records import Call, Json, Miss, Pruned, Run, Tokens
+
+
+def run_json(run: Run) -> Json:
+    return {
+        "id": run.id,
+        "status": run.status,
+        "reason": run.reason,
+        "answer": run.answer,
+        "task": run.task,
+        "model": run.model,
+        "policy": run.policy,
+        "simulated": run.simulated,
+        "started": timestamp(run.created_at),
+        "seconds": round(run.active_seconds, 3),
+        "calls": run.calls,
+        "cost_usd": usd(run.cost),
+        "estimated": run.estimated,
+        "no_cache_usd": usd(run.no_cache_cost),
+        "tokens": tokens_json(run.tokens),
+        "cache_share": run.tokens.cache_share,
+        "drift": run.drift,
+    }
+
+
+def full_json(run: Run, calls: list[Call]) -> Json:
+    return run_json(run) | {"call_log": [call_json(call) for call in calls]}
+
+
+def call_json(call: Call) -> Json:
+    return {
+        "n": call.n,
+        "kind": call.kind,
+        "state": call.state,
+        "tokens": tokens_json(call.tokens),
+        "cost_usd": usd(call.cost),
+        "estimated": call.estimated,
+        "seconds": round(call.seconds, 3),
+        "pruned": call.pruned and _pruned_json(call.pruned),
+        "miss": call.miss and _miss_json(call.miss),
+        "error": call.error,
+    }
+
+
+def tokens_json(tokens: Tokens) -> Json:
+    return {
+        "uncached": tokens.uncached,
+        "cache_read": tokens.cache_read,
+        "cache_write": tokens.cache_write,
+        "output": tokens.output,
+    }
+
+
+def usd(amount: Decimal | None) -> float | None:
+    return None if amount is None else float(amount)
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def _pruned_json(pruned: Pruned) -> Json:
+    return {
+        "reason": pruned.reason,
+        "screenshots": pruned.screenshots,
+        "chars": pruned.chars,
+        "thinking_blocks": pruned.thinking_blocks,
+        "tokens_before": pruned.tokens_before,
+        "tokens_after": pruned.tokens_after,
+    }
+
+
+def _miss_json(miss: Miss) -> Json:
+    return {
+        "cause": miss.cause,
+        "where": miss.where,
+        "wasted_usd": usd(miss.wasted),
+        "before": miss.before,
+        "after": miss.after,
+    }

@@ -1,0 +1,54 @@
+"""What commands print."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from agent_core.summary import run_json
+from storage.records import Run
+from tui.text import cache_share, clean, dollars, duration, one_line
+
+
+def say(text: str = "") -> None:
+    click.echo(clean(text))
+
+
+def say_json(value: Any) -> None:
+    click.echo(json.dumps(value))
+
+
+def say_table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> None:
+    """`right` lists the columns that hold figures."""
+    lines = [[one_line(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (
+            cell.rjust(width) if index in right else cell.ljust(width)
+            for index, (cell, width) in enumerate(zip(line, widths, strict=True))
+        )
+        say("  ".join(cells).rstrip())
+
+
+def headline(run: Run) -> str:
+    status = f"{run.status} ({one_line(run.reason, 600)})" if run.reason else run.status
+    figures = (
+        f"{run.calls} call{'s' * (run.calls != 1)}, cache {cache_share(run.tokens)}, "
+        f"cost {dollars(run.cost, run.estimated)}, {duration(run.active_seconds)}"
+    )
+    return f"{run.id} {run.policy}: {status}; {figures}{'; simulated' * run.simulated}"
+
+
+def say_results(runs: Sequence[Run], as_json: bool) -> int:
+    """Gives the exit status. One run's answer stands alone on stdout, so that it can be piped."""
+    for run in runs:
+        if as_json:
+            say_json(run_json(run))
+        elif len(runs) == 1:
+            click.echo(clean(headline(run)), err=True)
+            if run.answer is not None:
+                say(run.answer)
+        else:
+            say(f"== {headline(run)}\n{run.answer or '(no answer)'}\n")
+    return int(any(run.answer is None and not run.is_live for run in runs))

@@ -1,0 +1,36 @@
+"""Progress on stderr, for a runner with no dashboard."""
+
+from contextlib import suppress
+
+import click
+
+from storage.records import Call, Event, Run
+from storage.writer import Record
+from tui.text import cache_share, count, dollars, one_line
+
+
+class Progress:
+    """Give an instance to `Writer.on_save`."""
+
+    def __init__(self) -> None:
+        self._statuses: dict[str, str] = {}
+
+    def __call__(self, record: Record) -> None:
+        if isinstance(record, Run) and self._statuses.get(record.id) != record.status:
+            self._statuses[record.id] = record.status
+            what = f"{record.model}, {record.policy}{', simulated' * record.simulated}"
+            _tell(record.id, f"{record.status}: {record.reason or what}")
+        elif isinstance(record, Call) and record.state == "done":
+            miss = f", miss: {record.miss.cause} ({dollars(record.miss.wasted)})" if record.miss else ""
+            _tell(
+                record.run_id,
+                f"call {record.n}: prompt {count(record.tokens.prompt)}, cache {cache_share(record.tokens)}, "
+                f"cost {dollars(record.cost, record.estimated)}{miss}",
+            )
+        elif isinstance(record, Event):
+            _tell(record.run_id, f"{record.kind}: {record.text}")
+
+
+def _tell(run_id: str, text: str) -> None:
+    with suppress(OSError):  # a closed terminal must not keep a record from being saved
+        click.echo(f"{run_id} {one_line(text, 600)}", err=True)
