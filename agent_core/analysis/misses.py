@@ -1,5 +1,6 @@
 """Why a call read less from cache than the call before it should have left there."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import takewhile
@@ -53,7 +54,7 @@ def find_miss(previous: Sent, current: Sent, model: Model, pruned: bool) -> Miss
     if lasting == history_end and previous.tokens.cache_write:
         due, passing = previous.tokens.cache_read + previous.tokens.cache_write, 0
     if shared < lasting:
-        due = min(due, current.tokens.prompt - _tokens(_appended(old, new)) * current.scale)
+        due = min(due, current.tokens.prompt - _new_tokens(old, new, shared) * current.scale)
     lost = round(min(due, current.tokens.prompt)) - current.tokens.cache_read
     if lost <= TOLERANCE + rules.granularity + passing:
         return None
@@ -90,6 +91,23 @@ def _cached_history_end(prompt: Prompt, rules: CacheRules) -> int:
     return end if end and prompt.blocks[end - 1].section == "messages" else 0
 
 
+def _new_tokens(old: Prompt, new: Prompt, shared: int) -> float:
+    """What no cache could have held. An agent with no turns rewrites one message, keeping only its ends."""
+    rest = new.blocks[shared:]
+    if not rest or rest[0].section != "messages" or any(block.role == "assistant" for block in new.blocks):
+        return _tokens(_appended(old, new))
+    before, after = old.blocks[shared].text, rest[0].text
+    same = shared_length(before, after) + shared_length(before[::-1], after[::-1])
+    kept = 0 if rest[0].kind == "image" else min(1, same / max(1, len(after)))
+    known = {block.digest for block in old.blocks if block.kind != "image"}
+    return rest[0].tokens * (1 - kept) + sum(block.tokens for block in rest[1:] if block.digest not in known)
+
+
+def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many leading items are the same in both."""
+    return sum(takewhile(bool, map(eq, one, other)))
+
+
 def _appended(old: Prompt, new: Prompt) -> tuple[Block, ...]:
     """The blocks after the last one that both prompts hold. Images recur by chance, so they do not count."""
     known = {block.digest for block in old.blocks if block.kind != "image"}
@@ -113,7 +131,6 @@ def _wasted(lost: int, tokens: Tokens, prices: Prices | None) -> Decimal | None:
 
 def _excerpts(changed: list[Block]) -> tuple[str, str]:
     before, after = changed[0].text, changed[1].text if len(changed) > 1 else ""
-    same = sum(1 for _ in takewhile(bool, map(eq, before, after)))
-    start = max(0, same - EXCERPT_CHARS // 3)
+    start = max(0, shared_length(before, after) - EXCERPT_CHARS // 3)
     lead = "…" if start else ""
     return lead + before[start : start + EXCERPT_CHARS], lead + after[start : start + EXCERPT_CHARS]

@@ -1,6 +1,7 @@
 """Pieces shared by the three readers of requests."""
 
 import json
+import re
 from base64 import b64decode
 from collections.abc import Iterable
 from dataclasses import replace
@@ -15,7 +16,9 @@ from storage.records import Json
 MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
 LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200}
 ASSUMED_IMAGE_SIZE = (1280, 800)  # of an image that is linked, not sent
+FILE_CHARS_PER_TOKEN = 40  # a rough guess, which the provider's counters replace
 _HEADER_CHARS = 65_536
+_BASE64 = re.compile(r"(?<=[\",])[A-Za-z0-9+/]{1000,}=*")
 
 
 def compact(value: Any) -> str:
@@ -25,8 +28,17 @@ def compact(value: Any) -> str:
 def digest(*pieces: str) -> bytes:
     running = sha256()
     for piece in pieces:
-        running.update(piece.encode("utf-8", "surrogatepass") + b"\0")
+        running.update(piece.encode("utf-8", "surrogatepass"))
+        running.update(b"\0")
     return running.digest()[:16]
+
+
+def section_hashes(prompt: Prompt) -> dict[str, str]:
+    """Enough to tell which part of a request changed between calls, without its content."""
+    sections: dict[str, list[str]] = {}
+    for block in prompt.blocks:
+        sections.setdefault(block.section, []).append(block.digest.hex())
+    return {section: digest(*digests).hex() for section, digests in sections.items()}
 
 
 def unmarked(part: Json) -> Json:
@@ -54,6 +66,14 @@ def text_block(
 
 def json_block(part: Json, section: Section, kind: Kind, role: str = "") -> Block:
     return text_block(compact(unmarked(part)), section, kind, role, marker=marker_of(part))
+
+
+def file_block(part: Json, kind: Kind, role: str) -> Block:
+    """A PDF, a sound or a generated picture is not billed by the length of its base64."""
+    text = compact(unmarked(part))
+    shown = _BASE64.sub("…", text)
+    tokens = text_tokens(shown) + (len(text) - len(shown)) // FILE_CHARS_PER_TOKEN
+    return Block(digest(role, kind, "", text), tokens, "messages", kind, shown, role, marker_of(part))
 
 
 def thinking_block(part: Json, readable: str, sealed: str) -> Block:

@@ -118,11 +118,10 @@ def read_response(response: Json) -> Reading:
     if thinking:
         parts.append(Part(make.compact(thinking), is_thinking=True))
     usage = response.get("usage") or {}
+    content = "".join(part.get("text", "") for part in make.parts_of(message.get("content")))
     return Reading(
         id=response.get("id"),
-        reply=Reply(
-            message.get("content") or message.get("refusal") or "", tuple(map(_call, calls)), tuple(parts)
-        ),
+        reply=Reply(content or message.get("refusal") or "", tuple(map(_call, calls)), tuple(parts)),
         thinking=next((text for text in thinking.values() if isinstance(text, str)), ""),
         stop="refused" if message.get("refusal") else _STOPS.get(choice.get("finish_reason"), "complete"),
         tokens=read_usage(usage, response.get("timings")) if usage else None,

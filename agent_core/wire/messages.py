@@ -98,7 +98,7 @@ def _part_blocks(part: Json, role: str, kind: Kind = "text", owner: str = "") ->
             ]
             return make.close(inner, group="tool_result", marker=marker)
         case _:
-            return [make.json_block(part, "messages", kind, role)]
+            return [make.file_block(part, kind, role)]
 
 
 class StreamAssembler:
@@ -171,6 +171,8 @@ def read_response(response: Json) -> Reading:
     )
     text = "\n".join(block.get("text", "") for block in content if block.get("type") == "text")
     usage = response.get("usage") or {}
+    iterations = usage.get("iterations") or ()
+    fell_back = any(iteration.get("type") == "fallback_message" for iteration in iterations)
     return Reading(
         id=response.get("id"),
         reply=Reply(text, calls, parts),
@@ -179,11 +181,13 @@ def read_response(response: Json) -> Reading:
         tokens=read_usage(usage) if usage else None,
         side_usage=tuple(
             SideUsage(iteration.get("model"), read_usage(iteration))
-            for iteration in usage.get("iterations") or ()
+            for iteration in iterations
             if iteration.get("type") in ("compaction", "advisor_message")
         ),
         billed=stated_charge(usage),
         diagnostics=response.get("diagnostics"),
+        searches=(usage.get("server_tool_use") or {}).get("web_search_requests") or 0,
+        unpriced="the fallback to another model" if fell_back else None,
     )
 
 

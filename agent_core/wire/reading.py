@@ -28,6 +28,8 @@ class Reading:
     side_usage: tuple[SideUsage, ...] = ()
     billed: Decimal | None = None  # where the server states the charge itself
     diagnostics: Json | None = None
+    searches: int = 0  # web searches, which are billed by the piece
+    unpriced: str | None = None  # other billed work that the response reports, in words
 
 
 class Assembler(Protocol):

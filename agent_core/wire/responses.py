@@ -70,7 +70,10 @@ def _item_blocks(item: Json) -> list[Block]:
         case "reasoning":
             return [make.thinking_block(item, _summary(item), item.get("encrypted_content") or "")]
         case _:
-            return [make.json_block(item, "messages", "text", "assistant")]
+            is_result = str(item.get("type")).endswith("_output")
+            if is_result:
+                return make.close([make.file_block(item, "tool_result", "tool")], group="tool_result")
+            return [make.file_block(item, "text", "assistant")]
 
 
 def part_block(part: Json, role: str, kind: Kind = "text", owner: str = "") -> Block:
@@ -80,7 +83,7 @@ def part_block(part: Json, role: str, kind: Kind = "text", owner: str = "") -> B
         return make.text_block(part["text"], "messages", kind, role, owner=owner, marker=marker)
     if image := part.get("image_url"):
         return make.image_block(image if isinstance(image, str) else image["url"], GPT_IMAGES, role, marker)
-    return make.json_block(part, "messages", kind, role)
+    return make.file_block(part, kind, role)
 
 
 def _summary(item: Json) -> str:
@@ -116,14 +119,14 @@ def read_response(response: Json) -> Reading:
     items: list[Json] = response.get("output") or []
     content = [part for item in items if item.get("type") == "message" for part in item.get("content") or ()]
     calls = tuple(
-        ToolCall(item["call_id"], item["name"], item.get("arguments") or "")
-        for item in items
-        if item.get("type") == "function_call"
+        _call(item) for item in items if item.get("call_id") and item.get("type", "").endswith("_call")
     )
     # Reasoning that nothing follows is refused when it is sent back.
     last = max((i for i, item in enumerate(items) if item.get("type") != "reasoning"), default=-1)
     parts = tuple(Part(make.compact(item), item.get("type") == "reasoning") for item in items[: last + 1])
-    usage = response.get("usage") or {}
+    usage, hosted = response.get("usage") or {}, response.get("tool_usage") or {}
+    searches = sum(item.get("type") == "web_search_call" for item in items)
+    made_images = any(item.get("type") == "image_generation_call" for item in items)
     return Reading(
         id=response.get("id"),
         reply=Reply(
@@ -136,6 +139,18 @@ def read_response(response: Json) -> Reading:
         tokens=read_usage(usage) if usage else None,
         billed=stated_charge(usage),
         diagnostics=response.get("prompt_cache_diagnostics"),
+        searches=(hosted.get("web_search") or {}).get("num_requests", searches),
+        unpriced="image generation" if made_images else None,
+    )
+
+
+def _call(item: Json) -> ToolCall:
+    """A function call, or a call of a built-in tool that the client runs, such as the computer."""
+    if item["type"] == "function_call":
+        return ToolCall(item["call_id"], item["name"], item.get("arguments") or "")
+    given = {key: value for key, value in item.items() if key in ("action", "actions", "input", "operation")}
+    return ToolCall(
+        item["call_id"], item.get("name") or item["type"].removesuffix("_call"), make.compact(given)
     )
 
 
