@@ -40,7 +40,9 @@ class Actions:
         url = url.strip()
         if refusal := await self._rules.refusal(url):
             raise ActionError(f"Could not open {self._quote(url)}: {refusal}.")
-        if await self._windows.current.go(url) == "net::ERR_ABORTED":
+        tab = self._windows.current
+        await tab.go(url)
+        if tab.load_error == "net::ERR_ABORTED":
             return "That address gave no page to show."
         return "Navigated."
 
@@ -57,8 +59,7 @@ class Actions:
     async def click(self, ref: str) -> str:
         target = await self._find(ref, "aim")
         if target.facts["type"] == "file":
-            remedy = "Use upload." if self._options.upload_dir else "The user has not allowed uploads."
-            raise ActionError(f"{target.ref} is a file field. {remedy}")
+            raise ActionError(self._windows.file_wanted)
         await self._click(target)
         return f"Clicked {target.ref}."
 
@@ -67,6 +68,8 @@ class Actions:
         if ref:
             await (await (await self._find(ref)).element()).hover()
         elif text:
+            if not await self._shows(text):  # the masked text, or hovering could test guesses at a secret
+                raise ActionError("That text is not on the page.")
             await script.call(page.main_frame, "beginAction")
             await page.get_by_text(text).filter(visible=True).first.hover()
         else:
@@ -81,8 +84,10 @@ class Actions:
         # The handle is tied to its document, so the domain checked here is the one that gets the value.
         value = self._options.secrets.fill(text, target.frame.url)
         if value != text:
-            await script.call(target.frame, "conceal", target.local_ref)
+            await script.call(target.frame, "conceal", target.local_ref, text)
         await element.fill(value)
+        if value == text and target.facts["concealed"]:
+            await script.call(target.frame, "reveal", target.local_ref)
         keyboard = self._windows.current.page.keyboard
         if submit:
             await keyboard.press("Enter")
@@ -159,6 +164,7 @@ class Actions:
             except PlaywrightTimeout:
                 raise ActionError(f"{target.ref} was clicked, but it asked for no file.") from None
             await (await chooser.value).set_files(path)
+            self._windows.retract(self._windows.file_wanted)
         return f"Attached {self._quote(path.name)}."
 
     async def _find(self, ref: str, command: str = "inspect") -> Target:
@@ -172,6 +178,9 @@ class Actions:
         page = self._windows.current.page
         if "point" in target.facts and target.frame is page.main_frame:
             await page.mouse.click(*target.facts["point"])
+            return
+        if target.facts.get("boxless"):
+            await (await target.element()).dispatch_event("click")
             return
         # Slower, but it finds its way into frames and waits for a cover to go.
         try:

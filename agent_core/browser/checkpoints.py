@@ -7,7 +7,8 @@ from typing import Any
 
 from playwright.async_api import Error
 
-from agent_core.browser.options import PageOptions, read_login
+from agent_core.browser.login_file import read_login
+from agent_core.browser.options import PageOptions
 from agent_core.browser.windows import Windows
 
 MAX_STORAGE_CHARS = 100_000  # an origin that holds more is using it as a cache

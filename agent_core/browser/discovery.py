@@ -18,11 +18,11 @@ _DOWNLOADED = ("chrome-linux*/chrome", "chrome-mac*/*.app/Contents/MacOS/*", "ch
 def find_browser() -> str:
     """The path of CACHEWATCH_BROWSER, else of an installed browser, else of Playwright's download."""
     if named := os.environ.get("CACHEWATCH_BROWSER"):
-        if found := shutil.which(Path(named).expanduser()):
+        if found := shutil.which(str(Path(named).expanduser())):
             return found
         raise SetupError(f"CACHEWATCH_BROWSER={named} is not a program; point it at Chrome or unset it")
     for candidate in (*_installed(), *_downloaded()):
-        if found := shutil.which(candidate):
+        if found := shutil.which(str(candidate)):
             return found
     command = shlex.join([sys.executable, "-m", "agent_core.browser.install"])
     raise SetupError(f"no Chrome or Chromium browser found; run: {command}")

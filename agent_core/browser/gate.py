@@ -20,8 +20,6 @@ _SECONDS_PER_ADDRESS = 8
 class Gate:
     def __init__(self, rules: HostRules) -> None:
         self.url = ""
-        self.failures: dict[str, str] = {}
-        """Why a permitted host could not be reached. The browser learns only that the proxy said no."""
         self._rules = rules
         self._server: asyncio.Server | None = None
         self._connections: set[asyncio.Task[None]] = set()
@@ -56,7 +54,7 @@ class Gate:
     async def _connect(self, host: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         try:
             *others, last = await self._rules.addresses(host)
-            self.failures.pop(host, None)
+            self._rules.failures.pop((host, port), None)
             for address in others:
                 with suppress(OSError):
                     return await asyncio.wait_for(
@@ -65,7 +63,8 @@ class Gate:
             return await asyncio.open_connection(last, port)
         except OSError as error:
             unknown = isinstance(error, socket.gaierror)
-            self.failures[host] = "no such host" if unknown else os.strerror(error.errno or 0).lower()
+            reason = "no such host" if unknown else os.strerror(error.errno or 0).lower()
+            self._rules.failures[host, port] = reason
             raise
 
 

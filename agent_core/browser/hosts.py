@@ -58,6 +58,8 @@ class HostRules:
     """The allow-list, if there is one, and: a private address only under a host that the user named."""
 
     def __init__(self, start_url: str | None, allow_domains: Iterable[str]) -> None:
+        self.failures: dict[tuple[str, int], str] = {}
+        """Why the gate could not reach a permitted host. The browser learns only that its proxy said no."""
         self._allowed = tuple(canonical_host(domain) for domain in allow_domains)
         self._named = {*self._allowed, *([web_host(start_url)] if start_url else [])}
 
@@ -69,9 +71,17 @@ class HostRules:
         if not self.lists(host):
             raise Blocked(f"{host} is outside the allowed domains ({', '.join(self._allowed)})")
         addresses = await resolve(host)
-        if host not in self._named and not all(map(is_public, addresses)):
+        if all(map(is_public, addresses)):
+            self._named.discard(host)  # the user named a public site, so its DNS may not turn inward later
+        elif host not in self._named:
             raise Blocked(f"{host} is a private address that the user did not name")
         return addresses
+
+    async def why_unreachable(self, url: str) -> str | None:
+        if refusal := await self.refusal(url):
+            return refusal
+        parts = urlsplit(url)
+        return self.failures.get((web_host(url), parts.port or (443 if parts.scheme == "https" else 80)))
 
     async def refusal(self, url: str) -> str | None:
         """Why `url` may not be opened, or None if it may."""

@@ -35,11 +35,15 @@ def ensure_browser() -> str:
 
 def _download() -> None:
     print("No browser found: downloading Playwright's Chromium.", file=sys.stderr)
-    # Only root can add the system libraries that the download needs.
-    libraries = ["--with-deps"] if is_root() else []
-    command = [sys.executable, "-m", "playwright", "install", "--no-shell", *libraries, "chromium"]
-    with suppress(subprocess.TimeoutExpired):
-        subprocess.run(command, check=False, capture_output=True, timeout=_DOWNLOAD_SECONDS)
+    with suppress(subprocess.SubprocessError):
+        _playwright("install", "--no-shell", "chromium")
+        if is_root():  # only root can add the system libraries that the download needs
+            _playwright("install-deps", "chromium")
+
+
+def _playwright(*arguments: str) -> None:
+    command = [sys.executable, "-m", "playwright", *arguments]
+    subprocess.run(command, check=True, capture_output=True, timeout=_DOWNLOAD_SECONDS)
 
 
 def _install_package() -> None:

@@ -2,9 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
 from contextlib import suppress
-from urllib.parse import urlsplit
 
 from playwright.async_api import Error
 
@@ -23,16 +21,10 @@ _LOADING = re.compile(r"(#+ )?(loading|please wait)(\b.{0,30}(…|\.\.\.))?", re
 
 class Observer:
     def __init__(
-        self,
-        windows: Windows,
-        rules: HostRules,
-        failures: Mapping[str, str],
-        options: PageOptions,
-        deadlines: Deadlines,
+        self, windows: Windows, rules: HostRules, options: PageOptions, deadlines: Deadlines
     ) -> None:
         self._windows = windows
         self._rules = rules
-        self._failures = failures
         self._options = options
         self._deadlines = deadlines
         self._stuck_document = ""
@@ -60,12 +52,12 @@ class Observer:
         tab = self._windows.current
         if not (url := tab.unreachable_url):
             return None
-        reason = await self._rules.refusal(url) or self._failures.get(urlsplit(url).hostname or "")
+        reason = await self._rules.why_unreachable(url)
         if reason is None:
             with suppress(Error):
                 reason = await tab.page.evaluate("document.querySelector('.error-code')?.textContent")
         address = quote(url, self._options.secrets)
-        return f"Could not open {address}: {reason or 'no answer'}. Use back to return."
+        return f"Could not open {address}: {reason or tab.load_error or 'no answer'}. Use back to return."
 
     async def _capture(self, picture: bool, urls: bool) -> tuple[PageText, Screenshot | None]:
         while True:

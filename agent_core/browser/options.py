@@ -1,9 +1,8 @@
 """How one run uses its browser."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from agent_core.browser.hosts import HostRules, canonical_host, web_host
 from agent_core.browser.secrets import Secrets
@@ -37,6 +36,8 @@ class PageOptions:
         if self.download_dir and self.download_dir.exists() and not self.download_dir.is_dir():
             raise SetupError(f"--download-dir {self.download_dir} is not a folder")
         if self.login:
+            from agent_core.browser.login_file import read_login  # pydantic is slow to import
+
             read_login(self.login)
 
     def _check_hosts(self) -> None:
@@ -59,21 +60,3 @@ def checked_host(url: str) -> str:
         return web_host(url)
     except ValueError:
         raise SetupError(f"{url!r} is not a web address; give one like https://example.com/") from None
-
-
-def read_login(path: Path) -> dict[str, Any]:
-    """The cookies and local storage in a file of Playwright's storage-state format."""
-    fix = f"make one with: cachewatch login URL {path}"
-    try:
-        state = json.loads(path.read_bytes())
-        cookies, origins = state["cookies"], state.get("origins", [])
-        complete = all({"name", "value", "domain", "path"} <= cookie.keys() for cookie in cookies) and all(
-            {"origin", "localStorage"} <= origin.keys() for origin in origins
-        )
-    except OSError as error:
-        raise SetupError(f"cannot read the login file {path} ({error.strerror}); {fix}") from None
-    except (ValueError, LookupError, TypeError, AttributeError):
-        complete = False
-    if not complete:
-        raise SetupError(f"{path} is not a saved login; {fix}")
-    return {"cookies": cookies, "origins": origins}

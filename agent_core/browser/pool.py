@@ -109,7 +109,7 @@ class BrowserPool:
             if interceptor:
                 interceptor.runs[windows] = rules
                 held.callback(interceptor.runs.pop, windows)
-            return Session(windows, options, checkpoints, self.deadlines, gate.failures, held.pop_all().close)
+            return Session(windows, options, checkpoints, self.deadlines, rules, held.pop_all().close)
 
     async def _least_loaded(self) -> _Slot:
         async with self._starting:

@@ -112,7 +112,7 @@ class _FrameReader:
         frame = await script.child_frame(parent, ref)
         if frame is None or not frame.url:  # a lazy frame has no document until it is scrolled to
             return "(a frame that has not loaded)"
-        await script.call(frame, "finish", self._seconds * 600)
+        await script.settle(frame, self._seconds * 0.6)  # leaves time to read it
         if frame.url.startswith("chrome-error:"):
             return "(a frame that is blocked or failed to load)"
         return str((await self.read(frame, path + ref))["text"])

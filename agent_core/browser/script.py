@@ -1,6 +1,8 @@
 """Calling the script that runs inside every document (the files in scripts/)."""
 
+import asyncio
 import json
+import time
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -24,6 +26,14 @@ async def call(frame: Frame, command: str, *arguments: object) -> Any:
         await frame.evaluate(source())
         reply = await frame.evaluate(expression)
     return json.loads(reply or "null")
+
+
+async def settle(frame: Frame, seconds: float) -> bool:
+    """Wait for the document's own work to end. True if the last click missed its target."""
+    end = time.monotonic() + seconds
+    while (missed := await call(frame, "finish", seconds * 1000)) is None and time.monotonic() < end:
+        await asyncio.sleep(0.05)
+    return bool(missed)
 
 
 async def element(frame: Frame, ref: str) -> ElementHandle | None:

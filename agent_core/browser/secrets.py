@@ -90,7 +90,7 @@ def _read(name: str) -> str:
 
 def _value_pattern(value: str) -> str:
     """Encoders disagree on which characters to escape, so each character may take any of its forms."""
-    gap = r"(?:\s|\+|%(?:25)*(?:20|09|0a|0d)|&nbsp;|\\[nrt])"
+    gap = r"(?:\s|\+|%(?:25)*(?:20|2b|09|0a|0d)|&nbsp;|\\[nrt])"
     # Pages trim and collapse white space.
     words = ("".join(map(_character_pattern, word)) for word in value.split())
     encoded = base64.b64encode(value.encode()).decode().rstrip("=")

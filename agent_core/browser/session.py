@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -45,10 +45,9 @@ class Session:
         options: PageOptions,
         checkpoints: Checkpoints,
         deadlines: Deadlines,
-        failures: Mapping[str, str],
+        rules: HostRules,
         release: Callable[[], None],
     ) -> None:
-        rules = HostRules(options.start_url, options.allow_domains)
         self._windows = windows
         self._options = options
         self._checkpoints = checkpoints
@@ -58,7 +57,7 @@ class Session:
         self._refs = Refs()
         self._view = View()
         self._actions = Actions(windows, self._refs, rules, options, deadlines)
-        self._observer = Observer(windows, rules, failures, options, deadlines)
+        self._observer = Observer(windows, rules, options, deadlines)
         self._title = ""
 
     async def start(self) -> Observation:
@@ -142,9 +141,8 @@ class Session:
     async def _recover(self, error: Error | TimeoutError) -> str:
         """Leave a tab that works, and say what went wrong. Raises if the browser itself is gone."""
         tab, secrets = self._windows.current, self._options.secrets
-        browser = self._windows.context.browser
-        if browser and not browser.is_connected():
-            raise error
+        # Only a round trip tells: is_connected() stays true when Playwright's driver dies.
+        await asyncio.wait_for(self._windows.context.cookies(), self._deadlines.action)
         if isinstance(error, Error) and not (tab.crashed or "crashed" in error.message):
             # Playwright's first line, less the name of its own method.
             reason = re.sub(r"^\w+\.\w+: (Error: )?", "", secrets.mask(error.message).split("\n")[0])

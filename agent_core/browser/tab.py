@@ -28,6 +28,8 @@ class Tab:
         self.crashed = False
         self.unreachable_url: str | None = None
         """The address that failed, while the tab shows Chromium's error page."""
+        self.load_error: str | None = None
+        """Chromium's code, if the last navigation was a `go` that failed."""
         self._deadlines = deadlines
         self._id = ""
         self._navigations = 0
@@ -41,8 +43,6 @@ class Tab:
         target = (await cdp.send("Target.getTargetInfo"))["targetInfo"]
         tab._id, tab.context_id = target["targetId"], target["browserContextId"]
         tab.frame_ids.add(tab._id)
-        if page.url.startswith("chrome-error:"):
-            tab.unreachable_url = target["url"]
         page.on("crash", tab._on_crash)
         page.on("close", lambda _: tab._arrived.set())
         cdp.on("Page.frameRequestedNavigation", tab._on_leaving)
@@ -53,6 +53,10 @@ class Tab:
         cdp.on("Page.frameAttached", lambda event: tab.frame_ids.add(event["frameId"]))
         cdp.on("Page.windowOpen", lambda _: on_popup())
         await cdp.send("Page.enable")
+        # A popup's load may have failed before anyone listened.
+        tab.unreachable_url = (await cdp.send("Page.getFrameTree"))["frameTree"]["frame"].get(
+            "unreachableUrl"
+        )
         return tab
 
     @property
@@ -63,10 +67,10 @@ class Tab:
     def navigating(self) -> bool:
         return not self._arrived.is_set()
 
-    async def go(self, url: str) -> str | None:
-        """Start loading `url`. Returns Chromium's error code if that failed."""
+    async def go(self, url: str) -> None:
+        """Start loading `url`."""
         reply = await self.cdp.send("Page.navigate", {"url": url})
-        return None if reply.get("isDownload") else reply.get("errorText")
+        self.load_error = None if reply.get("isDownload") else reply.get("errorText")
 
     async def earlier_entries(self) -> list[dict[str, Any]]:
         history = await self.cdp.send("Page.getNavigationHistory")
@@ -86,13 +90,13 @@ class Tab:
             await self._arrived.wait()
             before = self._navigations
             try:
-                missed = await script.call(self.page.main_frame, "finish", self._deadlines.parsing * 1000)
+                missed = await script.settle(self.page.main_frame, self._deadlines.parsing)
             except Error as error:
                 if not is_navigation(error):
                     raise
                 continue
             if before == self._navigations and not self.navigating:
-                return bool(missed)
+                return missed
         return False
 
     async def interrupt(self) -> bool:
@@ -125,6 +129,7 @@ class Tab:
     def _on_leaving(self, event: dict[str, Any]) -> None:
         if event["frameId"] == self._id and event.get("disposition", "currentTab") == "currentTab":
             self._navigations += 1
+            self.load_error = None
             self._arrived.clear()
 
     def _on_navigated(self, event: dict[str, Any]) -> None:

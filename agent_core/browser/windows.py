@@ -25,6 +25,8 @@ class Windows:
         self.context_id = ""
         self.dialogs = Dialogs(options.secrets, self.tell)
         self.downloads = Downloads(options, self.tell)
+        remedy = "Use upload." if options.upload_dir else "The user has not allowed uploads."
+        self.file_wanted = f"The page asks for a file. {remedy}"
         self._secrets = options.secrets
         self._deadlines = deadlines
         self._tabs: dict[int, Tab] = {}
@@ -39,6 +41,9 @@ class Windows:
     def tell(self, note: str) -> None:
         if note not in self._notes and len(self._notes) < MAX_NOTES:
             self._notes.append(note)
+
+    def retract(self, note: str) -> None:
+        self._notes = [kept for kept in self._notes if kept != note]
 
     def take_notes(self) -> list[str]:
         notes, self._notes = self._notes, []
@@ -138,6 +143,8 @@ class Windows:
 
     def _on_page(self, page: Page) -> None:
         page.on("download", self._on_download)
+        # Listening from the start also keeps the system's file picker from opening.
+        page.on("filechooser", lambda _: self.tell(self.file_wanted))
         self._popups.append(page)
         self._no_popup_due.set()
 

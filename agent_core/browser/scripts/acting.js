@@ -15,6 +15,7 @@ function inspect(ref) {
     surroundings: surroundingsOf(element),
     tag: control.localName,
     type: control.localName === "input" ? control.type : "",
+    concealed: concealed.has(control),
     disabled: control.matches(":disabled,[aria-disabled=true]"),
   };
 }
@@ -24,18 +25,28 @@ function aim(ref) {
   const found = inspect(ref);
   if (!found) return null;
   const element = elementOf(ref);
+  const { point, cover } = reach(element);
+  if (point) {
+    aimedAt = element;
+    return { ...found, point };
+  }
+  // A styled checkbox hides behind its label, and a region of an image map has no box.
+  const labels = ["checkbox", "radio"].includes(found.type) ? [...(element.labels ?? [])] : [];
+  const boxless = element.localName === "area" || labels.some((label) => reach(label).point);
+  return { ...found, boxless, cover: squeeze(cover?.innerText) };
+}
+
+function reach(element) {
   let cover = null;
   for (const scrolled of [false, true]) {
     if (scrolled) element.scrollIntoView({ block: "center", inline: "center", behavior: "instant" });
     for (const box of element.getClientRects()) {
       const point = [box.left + box.width / 2, box.top + box.height / 2];
       cover = element.getRootNode().elementFromPoint(...point);
-      if (!element.contains(cover)) continue;
-      aimedAt = element;
-      return { ...found, point };
+      if (element.contains(cover)) return { point };
     }
   }
-  return { ...found, cover: squeeze(cover?.innerText) };
+  return { cover };
 }
 
 // The page can move between aiming and clicking. A click that lands elsewhere is swallowed.
@@ -50,7 +61,9 @@ for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click"]
   }, true);
 }
 
+// Returns whether the last click missed, or null if the caller has to do the waiting and ask again.
 async function finish(limitMs) {
+  if (scriptless()) return document.readyState === "loading" ? null : false;
   const wasMissed = missed;
   aimedAt = null;
   missed = false;
@@ -88,16 +101,28 @@ function optionsOf(ref) {
   return [...controlOf(elementOf(ref)).options].map((option) => [squeeze(option.label), option.value]);
 }
 
-function conceal(ref) {
-  controlOf(elementOf(ref)).style.setProperty("-webkit-text-security", "disc", "important");
+// A field that got a secret shows dots, and reads as what the model typed: cut or edited, it would slip the mask.
+function conceal(ref, typed) {
+  const field = controlOf(elementOf(ref));
+  concealed.set(field, typed);
+  field.style.setProperty("-webkit-text-security", "disc", "important");
+}
+
+function reveal(ref) {
+  const field = controlOf(elementOf(ref));
+  concealed.delete(field);
+  field.style.removeProperty("-webkit-text-security");
 }
 
 function saveDocument() {
   Object.assign(document.createElement("a"), { href: location.href, download: "" }).click();
 }
 
-const commands = { read, inspect, aim, finish, scrollPane, optionsOf, conceal, saveDocument, beginAction };
+const commands = { read, inspect, aim, finish, scrollPane, optionsOf, conceal, reveal, saveDocument, beginAction };
 // One JSON string crosses to Python far faster than a structure does.
 const stringify = JSON.stringify;
-const call = async (name, args) => stringify((await commands[name](...args)) ?? null);
+function plainArrays(key, value) {
+  return Array.isArray(this[key]) ? this[key] : value; // some libraries give arrays a toJSON of their own
+}
+const call = async (name, args) => stringify((await commands[name](...args)) ?? null, plainArrays);
 Object.defineProperty(window, "__cachewatch", { value: Object.freeze({ call, elementOf }) });

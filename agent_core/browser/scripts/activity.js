@@ -7,12 +7,17 @@ const QUIET_MS = 40; // without a change, before the page counts as finished
 const ANIMATED_MS = 400; // a page that never stops changing gets this long
 const ASSETS_MS = 1500; // for images, fonts and frames once the document is parsed
 
+// Taken before the page's own scripts can give these names another meaning.
+const { Element, getComputedStyle, Map, Node, performance, Promise, Proxy, Reflect, Set, WeakRef } = window;
+// In a sandboxed document no timer ever fires.
+const scriptless = () => matchMedia("(scripting: none)").matches;
+
 const now = performance.now.bind(performance);
 const later = setTimeout.bind(window);
 const nextFrame = requestAnimationFrame.bind(window);
 const sleep = (ms) => new Promise((done) => later(done, ms));
 // Frames that are off screen never paint, hence the timer.
-const painted = () => Promise.race([new Promise((done) => nextFrame(() => later(done))), sleep(100)]);
+const painted = () => scriptless() || Promise.race([new Promise((done) => nextFrame(() => later(done))), sleep(100)]);
 
 const pending = new Set();
 const listening = new WeakSet(); // elements with a click handler

@@ -37,7 +37,7 @@ function roleOf(element, style, inheritedCursor) {
   if (tag === "label" && element.control) return isShown(element.control) ? null : roleOf(element.control, {});
   const declared = element.getAttribute("role");
   if (ROLES.has(declared)) return declared;
-  if (tag === "a" && element.hasAttribute("href")) return "link";
+  if ((tag === "a" || tag === "area") && element.hasAttribute("href")) return "link";
   if (tag === "input") return INPUT_ROLES[element.type] ?? "textbox";
   if (Object.hasOwn(TAG_ROLES, tag)) return TAG_ROLES[tag];
   if (element.isContentEditable && !element.parentElement?.isContentEditable) return "textbox";

@@ -6,8 +6,9 @@ const SILENT = new Set(["script", "style", "noscript", "template", "head", "titl
 const STATES = ["checked", "selected", "pressed", "expanded", "disabled", "invalid"];
 const MAX_OPTIONS = 60;
 const passwords = new WeakSet(); // "show password" turns the field into plain text
+const concealed = new WeakMap();
 
-const printable = (text) => (text ?? "").replace(UNPRINTABLE, "");
+const printable = (text) => String(text ?? "").replace(UNPRINTABLE, "");
 const quoted = (text) => JSON.stringify(squeeze(printable(text)));
 
 class Lines {
@@ -38,6 +39,15 @@ function childrenOf(element) {
   if (element.localName === "details" && !element.open) return element.querySelectorAll(":scope>summary");
   const slotted = element.localName === "slot" && element.assignedNodes();
   return slotted?.length ? slotted : element.childNodes;
+}
+
+// Words and prices that a style sheet puts on the page. Icons and ornaments are left out.
+function generatedText(element, pseudo) {
+  const style = getComputedStyle(element, pseudo);
+  if (style.content === "none" || style.display === "none" || style.visibility !== "visible") return "";
+  const strings = [...style.content.matchAll(/url\(".*?"\)|"((?:[^"\\]|\\.)*)"/g)].map((hit) => hit[1] ?? "");
+  const text = printable(strings.join("").replace(/\\[0-9a-f]+ ?/g, " ").replace(/\\(.)/g, "$1"));
+  return /[\p{L}\p{N}\p{Sc}%★]/u.test(text) ? text : "";
 }
 
 function labelText(node) {
@@ -71,7 +81,8 @@ function valueOf(field, role) {
     return ` value=${chosen} options: ${all.slice(0, MAX_OPTIONS).join(", ")}${more}`;
   }
   const files = field.files && [...field.files].map((file) => file.name).join(", ");
-  const value = files ?? (field.isContentEditable ? field.innerText : field.value);
+  const held = files ?? (field.isContentEditable ? field.innerText : field.value);
+  const value = held && (concealed.get(field) ?? held);
   const format = /date|time|month|week|color|number/.test(field.type) ? ` type=${field.type}` : "";
   const hint = field.placeholder && field.placeholder !== fieldName(field, role);
   return format + (value ? ` value=${quoted(value)}` : hint ? ` placeholder=${quoted(field.placeholder)}` : "");
@@ -96,10 +107,12 @@ class Reader {
     if (style.contentVisibility === "hidden") return;
     const speaks = style.visibility === "visible" && !scope.labelling;
     const inner = { ...scope, cursor: style.cursor, item: element.localName === "ol" ? element.start : null };
+    if (speaks) out.add(generatedText(element, "::before"));
     for (const node of childrenOf(element)) {
       if (node.nodeType === Node.ELEMENT_NODE) this.element(node, out, inner);
       else if (node.nodeType === Node.TEXT_NODE && speaks) this.text(printable(node.data), style, out);
     }
+    if (speaks) out.add(generatedText(element, "::after"));
   }
 
   text(text, style, out) {
@@ -116,7 +129,7 @@ class Reader {
     if (SILENT.has(tag)) return;
     const style = getComputedStyle(element);
     const display = style.display;
-    if (display === "none") return;
+    if (display === "none" && tag !== "area") return;
     const flows = display === "inline" || display === "contents" || display.startsWith("ruby");
     const block = tag === "br" || !(flows || display.startsWith("inline") || display === "math");
     const pad = () => (block ? out.end() : flows || out.add(" "));
@@ -155,6 +168,7 @@ class Reader {
       return this.row(element, style, out, scope);
     }
     if (tag === "img" || tag === "svg" || element.getAttribute("role") === "img") this.image(element, out, scope);
+    if (tag === "progress" || tag === "meter") return out.add(`(${tag}: ${element.value} of ${element.max})`);
     if (tag === "label" && element.control) scope = { ...scope, labelling: true }; // its text names the control
     const struck = tag === "del" || tag === "s" ? "~~" : "";
     out.add(struck);
