@@ -7,7 +7,6 @@ from policies.history import History
 
 MISSES_TO_SWITCH = 3
 SMALLEST_BATCH = 10  # smaller ones save almost nothing more, and cost the model its recent thinking
-HORIZON = 1 / 3  # the calls still to come are taken to be this share of those already made
 TIER_MARGIN = 0.95
 
 
@@ -51,7 +50,7 @@ def reason_to_prune(history: History, conditions: Conditions) -> str | None:
         return f"to stay under the price tier at {traits.tier:,} tokens"
 
     rewritten = sum(map(written_tokens, history.turns[pictured[0] : history.newest_step]))
-    horizon = conditions.calls_made * HORIZON
+    horizon = conditions.calls_made  # a run of unknown length is taken to be half over
     if conditions.calls_left is not None:
         horizon = min(horizon, conditions.calls_left)
     saving_a_call = freed * traits.read_rate

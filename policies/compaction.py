@@ -1,6 +1,7 @@
 """Replacing the old history with the model's own summary of it."""
 
 from dataclasses import replace
+from sys import maxsize
 
 from policies import budget
 from policies.conditions import Conditions
@@ -22,6 +23,11 @@ def is_due(history: History, conditions: Conditions) -> bool:
         return False
     text_tokens = conditions.tokens(history) - sum(map(conditions.image_tokens, history.turns))
     return history.chars > conditions.budget * NEAR or text_tokens > conditions.traits.prompt_room * NEAR**2
+
+
+def undisturbed(conditions: Conditions) -> Conditions:
+    """For the call that summarises, which must see the whole history and find it in the cache."""
+    return replace(conditions, budget=maxsize, calls_left=0, cache_is_cold=False)
 
 
 def compacted(history: History, summary: str) -> History:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
-from policies.history import History, Turn
+from policies.history import History, Reply, Turn
 from policies.prompt import text_tokens
 from policies.traits import Traits
 
 DEFAULT_BUDGET = 480_000
 TEXT_SHARE = 0.8  # of the room in a prompt; the rest is for screenshots and thinking
 DENSE_CHARS_PER_TOKEN = 3
+SEALED_CHARS_PER_TOKEN = 6  # thinking travels encrypted, in base64
+CALL_FRAME_TOKENS = 16  # a tool call's id and name
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +35,14 @@ class Conditions:
 
 
 def written_tokens(turn: Turn) -> int:
-    tokens = sum(text_tokens(result.text) for result in turn.results)
-    if turn.reply:
-        calls = sum(text_tokens(call.arguments) + 12 for call in turn.reply.calls)
-        thinking = sum(len(part.json) // 6 for part in turn.reply.parts if part.is_thinking)
-        tokens += text_tokens(turn.reply.text) + calls + thinking
-    return tokens
+    told = sum(text_tokens(result.text) for result in turn.results)
+    return told + (reply_tokens(turn.reply) if turn.reply else 0)
+
+
+def reply_tokens(reply: Reply) -> int:
+    calls = sum(text_tokens(call.arguments) + CALL_FRAME_TOKENS for call in reply.calls)
+    thinking = sum(len(part.json) // SEALED_CHARS_PER_TOKEN for part in reply.parts if part.is_thinking)
+    return text_tokens(reply.text) + calls + thinking
 
 
 def budget_within(prompt_tokens: int, fixed_tokens: int) -> int:

@@ -28,6 +28,10 @@ class Policy:
     markers: Literal["none", "tail", "anchors"] = "anchors"
     trims_every_call: bool = False
 
+    def compacts(self, wanted: bool | None) -> bool:
+        """Unless the user says otherwise, only `auto` does: the fixed policies stay as the study had them."""
+        return self.screenshots == "auto" if wanted is None else wanted
+
 
 _FIXED = (
     # The study's two controls, with their faults.

@@ -18,6 +18,7 @@ class Block:
     marker: int | None = None  # lifetime in seconds of the entry asked for at the end of this block
     group: str | None = None  # neighbours of one group are a single lookback position
     boundary: bool = False  # a message end at which an implicit breakpoint may sit
+    picture: tuple[int, int, int] | None = None  # an image's width, height and length in base64
 
 
 @dataclass(frozen=True, slots=True)

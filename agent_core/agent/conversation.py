@@ -4,7 +4,6 @@ import json
 import time
 from dataclasses import dataclass, replace
 from math import inf
-from sys import maxsize
 
 from agent_core.agent.setup import Setup
 from agent_core.providers.dialect import Preamble
@@ -57,8 +56,8 @@ class Conversation:
     def draft(self, closing: str | None = None) -> Draft:
         history = self.history.add(Turn.instruction(closing)) if closing else self.history
         conditions = self._conditions()
-        if closing == compaction.REQUEST:  # it must see the whole history, and find it in the cache
-            conditions = replace(conditions, budget=maxsize, calls_left=0, cache_is_cold=False)
+        if closing == compaction.REQUEST:
+            conditions = compaction.undisturbed(conditions)
         planned = plan(self._setup.policy, history, conditions)
         request = self._writer.write(planned, self.traits.output_allowance, self.previous_response)
         return Draft(planned, request, _pruned(planned) or self._compacted)
@@ -93,9 +92,7 @@ class Conversation:
 
     @property
     def needs_summary(self) -> bool:
-        compacts = self._setup.spec.compact
-        if compacts is None:
-            compacts = self._setup.policy.screenshots == "auto"
+        compacts = self._setup.policy.compacts(self._setup.spec.compact)
         return compacts and not self._summary_failed and compaction.is_due(self.history, self._conditions())
 
     def compact(self, summary: str | None) -> None:

@@ -38,7 +38,7 @@ async def take_over(writer: Writer, run: Run, setup: Setup, changes: Limits) -> 
     if run.status == "answered":
         raise SetupError(f"run {run.id} has answered: `cachewatch rerun {run.id}` starts it afresh")
     if run.calls and not run.checkpoint:
-        raise SetupError(f"run {run.id} was exported without the state that resuming needs: use rerun")
+        raise SetupError(f"run {run.id} is stored without the state that resuming needs, as exports are")
     loader, calls = Loader(writer.database), await queries.calls(writer.database, run.id)
     checkpoint = await load_checkpoint(loader, run.checkpoint) if run.checkpoint else None
     previous = await _last_counted(loader, calls, setup)

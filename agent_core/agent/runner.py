@@ -21,7 +21,7 @@ from agent_core.recorder import Recorder, new_id
 from agent_core.spec import Capacity
 from storage import controls
 from storage.database import StorageError
-from storage.records import Limits, Run
+from storage.records import Limits, Run, Status
 from storage.writer import Writer
 
 POLL_SECONDS = 0.1
@@ -59,6 +59,10 @@ class Runner:
     async def resume(self, run: Run, setup: Setup, changes: Limits) -> Started:
         resumed = await resuming.take_over(self._writer, run, setup, changes)
         return self._launch(setup, resumed.recorder, resumed.checkpoint)
+
+    def stop(self, run_id: str, status: Status, reason: str) -> None:
+        if run_id in self._live:
+            self._live[run_id].stop(status, reason)
 
     def interrupt(self, reason: str) -> None:
         self.is_interrupted = True
@@ -140,7 +144,7 @@ async def open_runner(writer: Writer, setups: Sequence[Setup], capacity: Capacit
         pool = await held.enter_async_context(BrowserPool(capacity.headed, capacity.browser_urls))
         clients = await importing
         for client in clients.values():
-            held.push_async_callback(client.close)
+            held.push_async_callback(client.aclose)
         runner = Runner(writer, pool, clients, capacity)
         held.callback(asyncio.create_task(runner._follow_controls()).cancel)
         try:

@@ -57,7 +57,7 @@ class Client:
         self._client = make(api_key=account.key, base_url=account.base_url, max_retries=0)
         self._not_before = 0.0
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._client.close()
 
     def hold_back(self, seconds: float) -> None:

@@ -9,6 +9,7 @@ from hashlib import sha256
 from io import BytesIO
 from typing import Any
 
+from policies.conditions import SEALED_CHARS_PER_TOKEN
 from policies.prompt import Block, Kind, Prompt, Section, text_tokens
 from policies.traits import ImageRule
 from storage.records import Json
@@ -78,14 +79,15 @@ def file_block(part: Json, kind: Kind, role: str) -> Block:
 
 def thinking_block(part: Json, readable: str, sealed: str) -> Block:
     """The reasoning travels sealed, so its size is judged from the seal's length."""
-    tokens = max(text_tokens(readable), len(sealed) // 6)
+    tokens = max(text_tokens(readable), len(sealed) // SEALED_CHARS_PER_TOKEN)
     return Block(digest(compact(unmarked(part))), tokens, "messages", "thinking", readable, "assistant")
 
 
 def image_block(source: str, rule: ImageRule, role: str, marker: int | None) -> Block:
     width, height = image_size(source) or ASSUMED_IMAGE_SIZE
     tokens = rule.tokens(width, height)
-    return Block(digest(role, source), tokens, "messages", "image", f"(image {width}x{height})", role, marker)
+    text, picture = f"(image {width}x{height})", (width, height, len(source))
+    return Block(digest(role, source), tokens, "messages", "image", text, role, marker, picture=picture)
 
 
 def image_size(source: str) -> tuple[int, int] | None:

@@ -21,9 +21,11 @@ _COMMANDS = {
     "kill": "manage",
     "ls": "records",
     "show": "records",
+    "whatif": "whatif",
     "proxy": "proxy",
     "clean": "manage",
     "login": "login",
+    "doctor": "doctor",
     "completion": "completion",
 }
 

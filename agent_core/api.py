@@ -1,0 +1,138 @@
+"""The Python API. With the command line, it is all that later releases promise to keep.
+
+Runs are plain dicts, in the shapes that `cachewatch ls --json` and `cachewatch show --json` print.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from decimal import Decimal
+from os import PathLike
+from pathlib import Path
+from typing import Any, Literal
+
+from agent_core.errors import SetupError
+from agent_core.limits import parse_limit
+from agent_core.spec import Capacity, RunSpec
+from agent_core.summary import full_json, run_json
+from policies.conditions import DEFAULT_BUDGET
+from policies.presets import DEFAULT_POLICY
+from storage import controls, queries
+from storage.database import StorageError, default_path, open_database
+from storage.documents import Loader
+from storage.records import Limits
+from storage.writer import open_writer
+
+__all__ = ["Job", "SetupError", "StorageError", "get_request", "get_run", "kill", "list_runs", "run"]
+
+_Path = str | PathLike[str]
+_Money = Decimal | float | str
+
+
+@dataclass(frozen=True)
+class Job:
+    """One run to make. Each field is the option of `cachewatch run` with that name."""
+
+    task: str
+    _: KW_ONLY
+    model: str
+    url: str | None = None
+    base_url: str | None = None
+    policy: str = DEFAULT_POLICY
+    history_budget: int = DEFAULT_BUDGET
+    max_steps: int | None = None
+    max_tokens: int | None = None
+    max_cost: _Money | None = None
+    max_time: float | None = None
+    screenshots: Literal["every-step", "on-demand", "off"] = "every-step"
+    answer_schema: dict[str, Any] | None = None
+    secrets: Sequence[str] = ()
+    allow_domains: Sequence[str] = ()
+    login: _Path | None = None
+
+
+async def run(
+    *jobs: Job, concurrency: int = 4, max_total_cost: _Money | None = None, db: _Path | None = None
+) -> list[dict[str, Any]]:
+    """Make the runs, and give each as it ended. Cancelling the call interrupts them."""
+    from agent_core.agent.runner import open_runner
+    from agent_core.agent.setup import prepare
+    from agent_core.config import load_config
+
+    if concurrency < 1:
+        raise SetupError(f"concurrency must be at least 1, not {concurrency}")
+    capacity, config = Capacity(concurrency, _limit("cost", max_total_cost)), load_config()
+    is_capped = max_total_cost is not None
+    setups = await asyncio.to_thread(
+        lambda: [prepare(_spec(job), config, under_total_cap=is_capped) for job in jobs]
+    )
+    async with open_writer(_database(db)) as writer, open_runner(writer, setups, capacity) as runner:
+        runs = [runner.start(setup).run for setup in setups]
+        await runner.wait()
+    return [run_json(ended) for ended in runs]
+
+
+async def list_runs(*, limit: int | None = None, db: _Path | None = None) -> list[dict[str, Any]]:
+    """Newest first."""
+    if not (path := _database(db)).exists():
+        return []
+    async with open_database(path, read_only=True) as database:
+        runs = await queries.search_runs(database, limit=-1 if limit is None else limit)
+    return [run_json(found) for found in runs]
+
+
+async def get_run(run_id: str, *, db: _Path | None = None) -> dict[str, Any]:
+    """The run with its `call_log`."""
+    async with open_database(_database(db), read_only=True) as database:
+        found = await queries.find_run(database, run_id)
+        return full_json(found, await queries.calls(database, found.id))
+
+
+async def get_request(run_id: str, n: int, *, db: _Path | None = None) -> dict[str, Any] | None:
+    """The body of call `n`, counted from 1. None if the run was recorded without content."""
+    async with open_database(_database(db), read_only=True) as database:
+        call = await queries.find_call(database, await queries.find_run(database, run_id), n)
+        body: dict[str, Any] | None = await Loader(database).document(call.request) if call.request else None
+    return body
+
+
+async def kill(run_id: str, *, db: _Path | None = None) -> None:
+    """Tell a live run to stop, in whichever process it is."""
+    async with open_database(_database(db)) as database:
+        found = await queries.find_run(database, run_id)
+        if found.is_live:
+            await controls.send(database, found.id, "kill")
+
+
+def _database(given: _Path | None) -> Path:
+    return default_path() if given is None else Path(given)
+
+
+def _limit(name: str, value: object) -> Any:
+    return None if value is None else parse_limit(name, str(value))
+
+
+def _names(given: Sequence[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _spec(job: Job) -> RunSpec:
+    return RunSpec(
+        job.task,
+        job.model,
+        job.url,
+        job.base_url,
+        job.policy,
+        job.history_budget,
+        limits=Limits(
+            _limit("steps", job.max_steps),
+            _limit("tokens", job.max_tokens),
+            _limit("cost", job.max_cost),
+            _limit("seconds", job.max_time),
+        ),
+        answer_schema=job.answer_schema,
+        screenshots=job.screenshots,
+        allow_domains=_names(job.allow_domains),
+        secrets=_names(job.secrets),
+        login=None if job.login is None else str(Path(job.login)),
+    )
