@@ -46,6 +46,15 @@ class Database:
             return list(await self.connection.execute_fetchall(sql, values))
 
     @asynccontextmanager
+    async def snapshot(self) -> AsyncIterator[None]:
+        """For a connection that only reads: all its queries within see the file as the first one did."""
+        await self.rows("BEGIN")
+        try:
+            yield
+        finally:
+            await self.connection.rollback()
+
+    @asynccontextmanager
     async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
         if self.read_only:
             raise StorageError(f"{self.path} is open read-only")
@@ -90,15 +99,17 @@ async def open_database(path: Path, *, read_only: bool = False) -> AsyncIterator
 
 
 def _prepare_file(path: Path, read_only: bool) -> None:
-    if path.is_file():
-        return
-    if read_only or path.exists():
-        raise StorageError(f"there is no database file at {path}")
     try:
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        path.touch(mode=0o600)  # SQLite gives its side files the same mode
+        if not (read_only or path.exists()):
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            path.touch(mode=0o600)  # SQLite gives its side files the same mode
+        if not path.is_file():
+            raise StorageError(f"there is no database file at {path}")
+        if not (read_only or path.stat().st_size):  # as `touch` leaves it
+            path.chmod(0o600)
     except OSError as error:
-        raise StorageError(f"the database {path} cannot be created: {error.strerror}") from error
+        verb = "opened" if read_only else "created"
+        raise StorageError(f"the database {path} cannot be {verb}: {error.strerror}") from error
 
 
 def _read_only_uri(path: Path) -> str:
@@ -127,7 +138,7 @@ async def _format_version(connection: aiosqlite.Connection, path: Path) -> int:
     [(owner, version, tables)] = await connection.execute_fetchall(
         "SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version"
     )
-    if tables and owner != migrations.APPLICATION_ID:
+    if (tables or owner or version) and owner != migrations.APPLICATION_ID:
         raise StorageError(f"{path} is another program's database; --db names another file")
     if version > len(migrations.MIGRATIONS):
         raise StorageError(f"the database {path} was written by a newer cachewatch; upgrade to open it")

@@ -121,6 +121,18 @@ class Loader:
         self._stored |= fetched
         return self._expand(self._stored[root])
 
+    async def digests_under(self, documents: set[str]) -> set[str]:
+        """Every blob that these documents are made of. Their texts and images are not read."""
+        found = {"@j" + digest for digest in documents}
+        unread = list(found)
+        while unread:
+            batch, unread = unread[:_FETCH_BATCH], unread[_FETCH_BATCH:]
+            nodes = await self._fetch({reference[2:] for reference in batch})
+            inner = {r for data in nodes.values() for r in _references(_decode("@j", data))} - found
+            found |= inner
+            unread += [reference for reference in inner if reference[1] in "j+"]
+        return {reference[2:_DIGEST_END] for reference in found}
+
     async def blob(self, digest: str) -> bytes:
         return (await self._fetch({digest}))[digest]
 
@@ -131,7 +143,11 @@ class Loader:
             batch = ordered[start : start + _FETCH_BATCH]
             sql = f"SELECT digest, compressed, data FROM blobs WHERE digest IN ({','.join('?' * len(batch))})"
             for digest, compressed, data in await self._database.rows(sql, batch):
-                found[digest] = zlib.decompress(data) if compressed else data
+                try:
+                    found[digest] = zlib.decompress(data) if compressed else data
+                except zlib.error as error:
+                    path = self._database.path
+                    raise StorageError(f"part of this run's content is corrupt in {path}") from error
         if len(found) < len(digests):
             raise StorageError(f"part of this run's content is missing from {self._database.path}")
         return found

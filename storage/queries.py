@@ -69,12 +69,16 @@ async def select_runs(database: Database, clause: str, values: Sequence[Any] = (
 def _run(row: sqlite3.Row) -> Run:
     run = from_row(Run, row)
     if row["shown_status"] != run.status:
-        last_seen = row["heartbeat"] or run.active_since or run.created_at
-        run.status, run.reason, run.activity, run.ended_at = "interrupted", INTERRUPTED_REASON, "", last_seen
-        run.active_seconds, run.active_since = run.elapsed(last_seen), None
-        if run.cost is not None and run.pending_cost:
-            run.cost, run.pending_cost, run.estimated = run.cost + run.pending_cost, Decimal(0), True
+        interrupt(run, INTERRUPTED_REASON, row["heartbeat"] or run.active_since or run.created_at)
     return run
+
+
+def interrupt(run: Run, reason: str, last_seen: float) -> None:
+    """End a run whose record breaks off. Its calls in flight count at their estimates."""
+    run.status, run.reason, run.activity, run.ended_at = "interrupted", reason, "", last_seen
+    run.active_seconds, run.active_since = run.elapsed(last_seen), None
+    if run.cost is not None and run.pending_cost:
+        run.cost, run.pending_cost, run.estimated = run.cost + run.pending_cost, Decimal(0), True
 
 
 async def search_runs(

@@ -26,16 +26,17 @@ def _insert(table: str, kind: type, *, revised: bool = False, verb: str = "INSER
     if revised:
         names.append("revision")
         values.append("(SELECT revision FROM clock)")
-    return f"{verb} INTO {table} ({', '.join(names)}) VALUES ({', '.join(values)})"
+    return f"{verb} INTO {table} ({', '.join(names)}) SELECT {', '.join(values)}"
 
 
 _RUN_CHANGES = ", ".join(f"{name} = excluded.{name}" for name in (*columns(Run)[1:], "revision"))
+# A runner that was given up for dead must not overwrite a run that another has resumed, nor its steps.
+_UNLESS_TAKEN_OVER = " WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = ? AND runner_id != ?)"
 _STATEMENTS = {
-    # A runner that was given up for dead must not overwrite the run that another has resumed.
     Run: _insert("runs", Run, revised=True, verb="INSERT")
-    + f" ON CONFLICT DO UPDATE SET {_RUN_CHANGES} WHERE runner_id = excluded.runner_id",
-    Call: _insert("calls", Call, revised=True),
-    Action: _insert("actions", Action),
+    + f" WHERE true ON CONFLICT DO UPDATE SET {_RUN_CHANGES} WHERE runner_id = excluded.runner_id",
+    Call: _insert("calls", Call, revised=True) + _UNLESS_TAKEN_OVER,
+    Action: _insert("actions", Action) + _UNLESS_TAKEN_OVER,
     Event: _insert("events", Event),
     Study: _insert("studies", Study),
 }
@@ -62,7 +63,8 @@ class Writer:
             record.runner_id = self.runner_id
             self._runs[record.id] = record  # changes often, so only its latest state is written
         else:
-            self._queue[_STATEMENTS[type(record)]].append(to_row(record))
+            owner = (record.run_id, self.runner_id) if isinstance(record, Call | Action) else ()
+            self._queue[_STATEMENTS[type(record)]].append(to_row(record) + owner)
         self._has_work.set()
         if self.on_save:
             self.on_save(record)
