@@ -12,7 +12,7 @@ from agent_core.analysis.forecast import likely_tokens
 from agent_core.analysis.misses import Sent, find_miss
 from agent_core.catalogue import Model
 from agent_core.drift import DriftWatch
-from agent_core.wire.apis import Api
+from agent_core.wire.apis import CHAT, Api
 from agent_core.wire.blocks import section_hashes
 from agent_core.wire.reading import Reading
 from policies.prompt import Prompt, text_tokens
@@ -142,7 +142,11 @@ class Recorder:
         if counted:
             self._examine(opened, counted)
         elif state == "done":
-            self.warn("the server reports no usage, so tokens and cost are estimates")
+            is_unasked = (
+                request.api is CHAT and request.body.get("stream") and not request.body.get("stream_options")
+            )
+            hint = ": the request must set stream_options.include_usage" if is_unasked else ""
+            self.warn(f"the server reports no usage, so tokens and cost are estimates{hint}")
         self._bill(call, request.model, reading)
         if state == "done" and call.kind == "step":
             self._watch_drift(opened, reading)

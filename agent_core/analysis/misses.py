@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 from operator import eq
 
 from agent_core.catalogue import Model
@@ -109,10 +109,14 @@ def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
 
 
 def _appended(old: Prompt, new: Prompt) -> tuple[Block, ...]:
-    """The blocks after the last one that both prompts hold. Images recur by chance, so they do not count."""
-    known = {block.digest for block in old.blocks if block.kind != "image"}
-    last = max((index for index, block in enumerate(new.blocks) if block.digest in known), default=-1)
-    return new.blocks[last + 1 :]
+    """The messages after the last block that both prompts hold. Images recur by chance: they set no mark."""
+    known = {block.digest for block in old.blocks}
+    held = (
+        index
+        for index, block in enumerate(new.blocks)
+        if block.section != "messages" or (block.digest in known and block.kind != "image")
+    )
+    return tuple(dropwhile(lambda block: block.digest in known, new.blocks[max(held, default=-1) + 1 :]))
 
 
 def _tokens(blocks: tuple[Block, ...]) -> int:
