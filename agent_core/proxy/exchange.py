@@ -1,0 +1,97 @@
+"""One request passed to the upstream, and its response passed back."""
+
+import asyncio
+from dataclasses import replace
+
+import aiohttp
+from aiohttp import web
+
+from agent_core.proxy.door import Route
+from agent_core.proxy.recording import Recording, State
+from agent_core.proxy.refusal import Refusal
+from agent_core.proxy.upstream import Unreachable, Upstream, end_to_end
+from agent_core.proxy.watch import Watch
+
+
+class Exchange:
+    def __init__(self, request: web.BaseRequest, route: Route, watch: Watch) -> None:
+        self._request, self._route = request, route
+        self._recording = route.api and Recording(watch, route.api, route, request, self.cut)
+        self._response: web.StreamResponse | None = None  # once it has begun
+        self._scope = asyncio.timeout(None)
+        self._refusal: Refusal | None = None
+
+    def cut(self, refusal: Refusal) -> None:
+        if self._refusal is None:
+            self._refusal = refusal
+            self._scope.reschedule(0)
+
+    async def carry(self, upstream: Upstream, body: bytes) -> web.StreamResponse:
+        """Raises `Refusal` only while the client has had nothing of a response."""
+        try:
+            async with self._scope:
+                if self._recording:
+                    await self._recording.begin(body)
+                async with upstream.send(self._request, self._route, body) as source:
+                    return await self._relay(source)
+        except Unreachable as failure:
+            self._end("failed" if failure.was_sent else "rejected", failure.words)
+            raise
+        except TimeoutError:
+            if self._refusal is None:
+                raise
+            return await self._break_off(self._refusal)
+        except aiohttp.ClientPayloadError:
+            self._end("failed", "the upstream hung up in mid-response")
+            return self._hang_up()
+        finally:
+            self._end("cancelled", "the client hung up")
+
+    async def _relay(self, source: aiohttp.ClientResponse) -> web.StreamResponse:
+        recording = self._recording
+        if recording:
+            recording.responded(source.status, source.headers)
+        response = self._response = web.StreamResponse(
+            status=source.status, reason=source.reason, headers=end_to_end(source.headers)
+        )
+        await response.prepare(self._request)
+        while chunk := await _next_chunk(source):
+            if recording:
+                recording.feed(chunk)
+            await response.write(chunk)
+            # A client that has its last event may hang up, or call again, before the body formally ends.
+            if recording and recording.tap and recording.tap.has_ended:
+                recording.end("done")
+        if recording:
+            recording.feed(b"")
+        self._end("done")
+        return response
+
+    def _end(self, state: State, error: str | None = None) -> None:
+        if self._recording:
+            self._recording.end(state, error)
+
+    async def _break_off(self, refusal: Refusal) -> web.StreamResponse:
+        response, tap = self._response, self._recording and self._recording.tap
+        self._end("cancelled", refusal.words)
+        if response is None:
+            raise replace(refusal)
+        if self._route.api and tap and tap.takes_event and response.content_length is None:
+            await response.write(refusal.event(self._route.api))
+            return response
+        return self._hang_up()
+
+    def _hang_up(self) -> web.StreamResponse:
+        """A response that broke off must not look whole, as it would if it were ended properly."""
+        if self._request.transport:
+            self._request.transport.close()
+        assert self._response is not None
+        return self._response
+
+
+async def _next_chunk(source: aiohttp.ClientResponse) -> bytes:
+    """Gives the upstream's failures one type, which a failure to write to the client does not have."""
+    try:
+        return await source.content.readany()
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+        raise aiohttp.ClientPayloadError from error

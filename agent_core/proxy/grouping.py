@@ -1,0 +1,93 @@
+"""Finding the conversation that a request belongs to, in bounded memory."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from agent_core.proxy.runs import Conversation, ProxiedRun
+from agent_core.proxy.trail import Shape
+from policies.prompt import Prompt
+
+MOST_CONVERSATIONS = 500  # of live and closed runs, and as many again of stopped ones
+MOST_BYTES = 512_000_000
+REPEAT_SECONDS = 30.0  # after this much quiet, a stopped run's opening request starts a new run
+
+
+@dataclass(frozen=True, slots=True)
+class Clues:
+    shape: Shape
+    name: str | None
+    link: str | None  # previous_response_id, or the provider's id for the conversation
+    is_retry: bool  # by the SDK's own word
+
+
+class Conversations:
+    def __init__(self, idle_seconds: float) -> None:
+        self._idle_seconds = idle_seconds
+        self._known: dict[Conversation, None] = {}  # the least recently seen first
+
+    def continued_by(self, clues: Clues, now: float) -> Conversation | None:
+        candidates = [known for known in self._known if clues.name in (None, known.owner.name)]
+        if clues.link:  # such a request holds only its newest turn, which says nothing about whose it is
+            return next((known for known in reversed(candidates) if clues.link in known.links), None)
+        ranked = [
+            # Of twins that cannot be told apart, one that is free to go on is taken.
+            ((kinship, not known.calls_out, not known.owner.refusal, known.seen_at), known)
+            for known in candidates
+            if (kinship := known.trail.kinship(clues.shape, takes_repeat=_takes_repeat(known, clues, now)))
+        ]
+        return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+
+    def run_named(self, name: str, now: float) -> ProxiedRun | None:
+        """A name is free again once its run is closed, or is stopped and has been left alone as long."""
+        owner = next((known.owner for known in reversed(self._known) if known.owner.name == name), None)
+        if owner and (owner.run.is_live or (owner.refusal and now - owner.seen_at < self._idle_seconds)):
+            return owner
+        return None
+
+    def nearest(self, owner: ProxiedRun, prompt: Prompt) -> Conversation | None:
+        """In a named run, the call that a request with no history of its own should have read from."""
+        lines = set(_lines(prompt))
+        own = (known for known in reversed(self._known) if known.owner is owner and known.previous)
+        return next((known for known in own if not lines.isdisjoint(_lines(known.prompt))), None)
+
+    def touch(self, conversation: Conversation, now: float) -> None:
+        conversation.seen_at = conversation.owner.seen_at = now
+        self._known.pop(conversation, None)
+        self._known[conversation] = None
+
+    def trim(self) -> set[ProxiedRun]:
+        """Forget the oldest conversations beyond the bounds; give the runs that are left with none."""
+        stopped = [known for known in self._known if known.owner.refusal and not known.calls_out]
+        for known in stopped:
+            if known.size:
+                known.forget_content()
+        others = [known for known in self._known if not known.owner.refusal]
+        gone = [*stopped[:-MOST_CONVERSATIONS], *_beyond_bounds(others)]
+        for known in gone:
+            del self._known[known]
+        return {known.owner for known in gone} - {known.owner for known in self._known}
+
+
+def _takes_repeat(known: Conversation, clues: Clues, now: float) -> bool:
+    """The same request again is a retry if the first try came to nothing. Otherwise it is a twin's."""
+    if clues.is_retry:
+        return True
+    if known.owner.refusal:
+        return now - known.owner.seen_at < REPEAT_SECONDS
+    return known.owner.run.is_live and not (known.trail.is_answered or known.calls_out)
+
+
+def _beyond_bounds(oldest_first: list[Conversation]) -> Iterator[Conversation]:
+    count, size = len(oldest_first), sum(known.size for known in oldest_first)
+    # Calls that were never continued go first, so that a flood of them cannot push out an agent at work.
+    for known in sorted(oldest_first, key=lambda known: known.owner.run.is_live and known.trail.has_moved):
+        if count <= MOST_CONVERSATIONS and size <= MOST_BYTES:
+            return
+        if not known.calls_out:
+            count, size = count - 1, size - known.size
+            yield known
+
+
+def _lines(prompt: Prompt) -> Iterable[str]:
+    texts = (block.text for block in prompt.blocks if block.kind in ("text", "tool"))
+    return (line for text in texts for line in text.splitlines() if len(line) > 20)

@@ -1,0 +1,98 @@
+"""The proxy's life: listening, serving, and stopping with every call in the record."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from aiohttp import web
+
+from agent_core.config import Config
+from agent_core.errors import SetupError
+from agent_core.proxy import door
+from agent_core.proxy.exchange import Exchange
+from agent_core.proxy.options import ProxyOptions
+from agent_core.proxy.recording import describe_fault
+from agent_core.proxy.refusal import Refusal
+from agent_core.proxy.upstream import LONGEST_HEADER, Upstream
+from agent_core.proxy.watch import Say, Watch
+from storage.writer import open_writer
+
+GRACE_SECONDS = 3.0  # for the calls in flight when the proxy stops
+BACKLOG = 1024
+
+# aiohttp logs a malformed request with its headers, and so with its key.
+_SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
+
+
+class _Front:
+    def __init__(self, watch: Watch, upstream: Upstream) -> None:
+        self._watch, self._upstream = watch, upstream
+        self._exchanges: dict[Exchange, asyncio.Future[None]] = {}
+
+    async def serve(self, request: web.BaseRequest) -> web.StreamResponse:
+        route, options = door.route_of(request), self._watch.options
+        try:
+            door.check(request, route, options)
+            return await self._carry(request, route, await door.read_body(request, options.max_body_bytes))
+        except Refusal as refusal:
+            return refusal.response(door.dialect_of(request, route))
+        except Exception as error:
+            if not isinstance(error, ConnectionError):
+                self._watch.say(f"a request could not be passed on: {describe_fault(error)}")
+            raise
+
+    async def _carry(self, request: web.BaseRequest, route: door.Route, body: bytes) -> web.StreamResponse:
+        exchange = Exchange(request, route, self._watch)
+        self._exchanges[exchange] = asyncio.get_running_loop().create_future()
+        try:
+            return await exchange.carry(self._upstream, body)
+        finally:
+            self._exchanges.pop(exchange).set_result(None)
+
+    async def drain(self) -> None:
+        for _ in range(2):  # first for the calls to finish, then for them to be cut
+            if self._exchanges:
+                await asyncio.wait(self._exchanges.values(), timeout=GRACE_SECONDS)
+            for exchange in self._exchanges:
+                exchange.cut(Refusal(503, "stopped", "the proxy was stopped"))
+
+
+@asynccontextmanager
+async def serve(database: Path, options: ProxyOptions, config: Config, say: Say) -> AsyncIterator[str]:
+    """Gives the URL at which the proxy listens. `say` gets a line for each thing worth telling."""
+    async with AsyncExitStack() as stack:
+        watch = Watch(await stack.enter_async_context(open_writer(database)), options, config, say)
+        stack.callback(watch.close_all, "the proxy was stopped")
+        for chore in (watch.keep_house(), watch.obey_controls()):
+            stack.callback(asyncio.create_task(chore).cancel)
+        upstream = Upstream(options.upstream)
+        stack.push_async_callback(upstream.close)
+
+        front = _Front(watch, upstream)
+        server = web.Server(
+            front.serve,
+            handler_cancellation=True,
+            auto_decompress=False,
+            access_log=None,
+            logger=_SILENT,
+            max_field_size=LONGEST_HEADER,
+        )
+        runner = web.ServerRunner(server, shutdown_timeout=0.1)
+        await runner.setup()
+        stack.push_async_callback(runner.cleanup)
+        site = web.TCPSite(runner, options.host, options.port, backlog=BACKLOG)
+        try:
+            await site.start()
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise SetupError(f"cannot listen on {options.host} port {options.port}: {cause}") from error
+        try:
+            host = f"[{options.host}]" if ":" in options.host else options.host
+            yield f"http://{host}:{runner.addresses[0][1]}"
+        finally:
+            await site.stop()
+            server.pre_shutdown()
+            await front.drain()

@@ -1,0 +1,82 @@
+"""`cachewatch proxy`."""
+
+import asyncio
+import signal
+import sys
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path
+
+import click
+
+from agent_core.proxy.options import MEGABYTE, ProxyOptions, is_loopback
+from storage.records import Limits
+from tui.cli.options import Limit, database_option, limit_options
+from tui.text import one_line
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@click.command()
+@click.option(
+    "--upstream", required=True, metavar="URL", help="Where calls go, such as https://api.anthropic.com."
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65_535), default=8787, metavar="N", help="8787; 0 takes a free one."
+)
+@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen: 127.0.0.1.")
+@limit_options
+@click.option("--max-total-cost", type=Limit("cost"), metavar="USD", help="Dollars for all runs together.")
+@click.option("--no-content", is_flag=True, help="Keep counters and hashes, but no prompt or reply.")
+@click.option(
+    "--idle", type=float, default=300, metavar="S", help="Close a run with no call for so long: 300."
+)
+@click.option(
+    "--max-body", type=click.IntRange(1, 1024), default=64, metavar="MB", help="The largest request: 64."
+)
+@database_option
+def proxy(
+    upstream: str,
+    port: int,
+    host: str,
+    limits: Limits,
+    max_total_cost: Decimal | None,
+    no_content: bool,
+    idle: float,
+    max_body: int,
+    db: Path,
+) -> None:
+    """Watch an agent of your own, through a local proxy.
+
+    Give its OpenAI or Anthropic client this proxy as the base URL, and open `cachewatch` in another
+    terminal. No limit applies unless you set one.
+    """
+    options = ProxyOptions(
+        upstream, port, host, limits, max_total_cost, not no_content, idle, max_body * MEGABYTE
+    )
+    asyncio.run(_serve_until_stopped(db, options))
+
+
+async def _serve_until_stopped(db: Path, options: ProxyOptions) -> None:
+    from agent_core.config import load_config
+    from agent_core.proxy.server import serve
+
+    stopped, loop = asyncio.Event(), asyncio.get_running_loop()
+    numbers = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]  # nohup
+    for number in numbers:
+        loop.add_signal_handler(number, stopped.set)
+    async with serve(db, options, load_config(), _say) as url:
+        print(url, flush=True)
+        _say(f"passing calls on to {options.upstream}; `cachewatch` shows them, Ctrl-C stops")
+        if not is_loopback(options.host):
+            _say("warning: other machines can reach this port, and their keys come to it unencrypted")
+        await stopped.wait()
+        for number in numbers:
+            if number != signal.SIGHUP:  # a closing terminal sends that one twice
+                signal.signal(number, signal.SIG_DFL)
+        _say("stopping; Ctrl-C again does not wait for the record")
+
+
+def _say(line: str) -> None:
+    with suppress(OSError):  # a terminal that is gone is no reason to fail a call
+        print(one_line(line, 1000), file=sys.stderr, flush=True)
