@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from storage import queries
 from storage.database import Database
 from storage.feed import Feed
-from storage.records import Call, Run
+from storage.records import Call, Run, Study
 
 RECENT_CALLS = 24  # enough for a table row; the rest load when a pane shows the run
 RATE_SECONDS = 60.0
@@ -48,6 +48,7 @@ class Board:
         self.now = clock
         self.shown: dict[str, Trace] = {}  # in order of arrival, so that no run changes place
         self.problem: str | None = None  # why the record cannot be read just now
+        self.study: Study | None = None  # whose progress is shown
         self._feed = Feed(database)
         # Also the runs that only an open screen holds, which go when it lets go of them.
         self._followed: WeakValueDictionary[str, Trace] = WeakValueDictionary()
@@ -61,7 +62,8 @@ class Board:
         live = (await self._feed.poll()).runs
         runs = [await queries.find_run(self.database, run_id) for run_id in run_ids]
         if study_id:
-            wanted = queries.RunFilter(study_id=study_id)
+            self.study = await queries.find_study(self.database, study_id)
+            wanted = queries.RunFilter(study_id=self.study.id)
             runs += await queries.search_runs(self.database, wanted, descending=False)
         await self.show([*runs, *live])
 

@@ -158,8 +158,11 @@ def lines(
     right = max(x for points in finite for x, _ in points) or 1
     top = max(y for points in finite for _, y in points) or 1
     figure = _figure(width, height, (0, right), (0, top))
-    for axis, end, label in (("x", right, x_label), ("y", top, y_label)):
-        ticks = [0, end / 2, end]
+    # Calls are whole numbers, so the middle of the x axis is one too.
+    for axis, ticks, label in (
+        ("x", sorted({0, right // 2, right}), x_label),
+        ("y", [0, top / 2, top], y_label),
+    ):
         figure.ruler(axis).ticks(ticks, [label(tick) + " " * (axis == "y") for tick in ticks])
     drawn = [(one, points) for one, points in zip(series, finite, strict=True) if points]
     for one, points in drawn:

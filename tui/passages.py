@@ -15,7 +15,7 @@ from storage.records import Action, Call, Event, Json, Miss, Run
 from tui import phrases
 from tui.phrases import figure, joined, styled
 from tui.text import clean, count, dollars, duration
-from tui.theme import ACCENT, BAD, FAINT, GOOD, MUTED, READ, UNCACHED, WARNING, WRITE
+from tui.theme import ACCENT, BAD, GOOD, MUTED, READ, UNCACHED, WARNING, WRITE
 
 LONGEST_PASSAGE = 20_000  # characters; more makes stepping through calls slow
 BAR_WIDTH = 16
@@ -45,8 +45,7 @@ def shares(sizes: Mapping[str, float], labels: Sequence[str]) -> list[Text]:
     total, indent = sum(sizes.values()), max(map(len, sizes), default=0)
     lines = []
     for (name, size), label in zip(sizes.items(), labels, strict=True):
-        filled = round(BAR_WIDTH * size / total) if total else 0
-        bar = Text.assemble(("━" * filled, ACCENT), ("─" * (BAR_WIDTH - filled), FAINT))
+        bar = phrases.bar(size / total if total else 0, BAR_WIDTH, ACCENT)
         lines.append(Text.assemble((clean(name).ljust(indent), MUTED), " ", bar, f" {label}"))
     return lines
 
@@ -77,14 +76,17 @@ def _counters(call: Call) -> list[Text]:
     )
     if call.state != "done":
         return [head, figure(f"~{tokens.prompt:,}", "tokens sent", "")]
-    split = [
-        figure(f"{tokens.cache_read:,}", "read", READ),
-        figure(f"{tokens.cache_write:,}", "written", WRITE),
-        figure(f"{tokens.uncached:,}", "uncached", UNCACHED),
-    ]
+    out = figure(f"{tokens.output:,}", "out", "")
     if not tokens.cache_reported:
-        split = [figure(f"{tokens.prompt:,}", "sent, cache not reported", "")]
-    return [head, joined(*split, figure(f"{tokens.output:,}", "out", ""))]
+        return [head, joined(figure(f"{tokens.prompt:,}", "sent, cache not reported", ""), out)]
+    return [
+        head,
+        joined(
+            figure(f"{tokens.cache_read:,}", "read", READ),
+            figure(f"{tokens.cache_write:,}", "written", WRITE),
+        ),
+        joined(figure(f"{tokens.uncached:,}", "uncached", UNCACHED), out),
+    ]
 
 
 def _miss(miss: Miss) -> list[Text]:

@@ -51,6 +51,11 @@ def figure(value: str, label: str, style: str = "bold") -> Text:
     return Text.assemble((value, style), (f" {label}", MUTED))
 
 
+def bar(share: float, width: int, colour: str) -> Text:
+    filled = min(width, round(share * width))
+    return Text.assemble(("━" * filled, colour), ("─" * (width - filled), FAINT))
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
@@ -144,7 +149,8 @@ def alerts(run: Run, now: float) -> list[Text]:
 def doing(run: Run) -> Text:
     """The current action and page; for a run that has ended, how it did."""
     if not run.is_live:
-        return styled(run.reason or run.answer or "", MUTED)
+        lines = (run.answer or "").strip().count("\n") + 1
+        return styled(run.reason or (f"in {lines:,} lines" if lines > 1 else run.answer or ""), MUTED)
     activity = "" if run.activity in ("queued", "paused") else run.activity
     return joined(activity, styled(run.page_url.partition("://")[2] or run.page_url, MUTED))
 
@@ -161,8 +167,7 @@ class Gauge:
         return BAD if self.share >= AT_LIMIT else WARNING if self.share >= NEAR_LIMIT else MUTED
 
     def bar(self, width: int) -> Text:
-        filled = min(width, round(self.share * width))
-        return Text.assemble(("━" * filled, self.colour), ("─" * (width - filled), FAINT))
+        return bar(self.share, width, self.colour)
 
 
 def gauges(run: Run, now: float) -> list[Gauge]:

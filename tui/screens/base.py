@@ -80,7 +80,7 @@ class RunScreen(Screen[None]):
         return None
 
     def usable_keys(self) -> Iterator[Binding]:
-        is_paused = self.selected is not None and _is_pausing(self.selected)
+        is_paused = self.selected is not None and self.selected.status == "paused"
         for key in self.KEYS:
             if not self.refusal(key.action):
                 is_continue = is_paused and key.action == "pause"
@@ -136,7 +136,7 @@ class RunScreen(Screen[None]):
         if not (run := self.run_for("pause")):
             return
         now = self.board.now()
-        if _is_pausing(run):
+        if run.status == "paused":
             self.send([run], "continue")
         elif (run.cache_expires_at or 0) > now:
             warning = f"Its {phrases.cache_countdown(run, now)}. Continue later than that, and the next call"
@@ -145,9 +145,13 @@ class RunScreen(Screen[None]):
                 Text(),
                 styled(f"{warning} pays for the whole prompt again.", WARNING),
             ]
-            self.confirm("Pause this run?", lines, "pause", lambda: self.send([run], "pause"))
+            self.confirm("Pause this run?", lines, "pause", lambda: self._pause(run))
         else:
-            self.send([run], "pause")
+            self._pause(run)
+
+    def _pause(self, run: Run) -> None:
+        self.send([run], "pause")
+        self.say(f"{run.id} pauses once its current call or action ends.")
 
     def action_limits(self) -> None:
         if run := self.run_for("limits"):
@@ -171,10 +175,6 @@ class RunScreen(Screen[None]):
 
     def action_sideways(self, by: int) -> None:
         """Left and right in a table."""
-
-
-def _is_pausing(run: Run) -> bool:
-    return run.status == "paused" or run.activity == "pausing"
 
 
 async def send_all(board: Board, runs: Sequence[Run], kind: ControlKind) -> None:

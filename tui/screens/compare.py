@@ -111,11 +111,12 @@ class CompareScreen(RunScreen):
             charts.Series(points(trace.calls), SERIES[place], str(place + 1))
             for place, trace in enumerate(self._traces)
         ]
+        series.append(series.pop(self.table.index))  # where lines coincide, the selected run's shows
         return charts.lines(series, width, height, lambda n: f"call {n:.0f}" if n else "0", label)
 
     def redraw(self) -> None:
         self.table.show(self._traces)
-        versions = [trace.version for trace in self._traces]
+        versions = [self.table.index, *(trace.version for trace in self._traces)]
         for widget in self.query(Lines):
             if versions != self._versions or not isinstance(widget, Drawing):
                 widget.redraw()

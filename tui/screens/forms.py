@@ -7,6 +7,7 @@ from rich.text import Text
 
 from agent_core.errors import SetupError
 from agent_core.limits import parse_limit
+from policies.presets import WELL_KNOWN
 from storage import controls
 from storage.database import Database
 from storage.records import Run
@@ -17,7 +18,6 @@ from tui.text import count, duration, one_line
 from tui.theme import MUTED, WARNING
 
 LONGEST_NOTE = 10_000
-POLICIES = ("auto", "tail", "keep-all", "batch-20:1", "history-only", "baseline")
 MODELS = ("anthropic:claude-sonnet-5-6", "openai:gpt-6.1-sol")
 _POLICY_HINT = "auto, tail, keep-all, batch-N:M, history-only, baseline"
 _LIMITS = {  # name: label, flag
@@ -47,7 +47,7 @@ def new_run(like: Run | None, start: Start) -> Form:
         Field("task", "Task", placeholder="What should the agent find or do?"),
         Field("url", "Start URL", placeholder="optional"),
         Field("model", "Model", model, f"PROVIDER:NAME, such as {MODELS[0]}", MODELS),
-        Field("policy", "Policy", placeholder=_POLICY_HINT, suggestions=POLICIES),
+        Field("policy", "Policy", placeholder=_POLICY_HINT, suggestions=WELL_KNOWN),
         Field("max-cost", "Max dollars", placeholder="optional"),
         Field("max-steps", "Max steps", placeholder="optional"),
         Field("base-url", "Base URL", placeholder="optional: a gateway or a local server"),
@@ -65,9 +65,17 @@ def rerun(run: Run, start: Start) -> Form:
     async def submit(values: dict[str, str]) -> None:
         await start(["rerun", run.id, "--policy", values["policy"] or run.policy])
 
-    fields = [Field("policy", "Policy", run.policy, _POLICY_HINT, POLICIES)]
+    fields = [Field("policy", "Policy", run.policy, _POLICY_HINT, WELL_KNOWN)]
     lines = [*about(run), Text(), styled(_POLICY_HINT, MUTED)]
     return Form("Run again with another policy", lines, fields, "start", submit)
+
+
+def another_model(current: str, choose: Callable[[str], Awaitable[None]]) -> Form:
+    async def submit(values: dict[str, str]) -> None:
+        await choose(values["model"])
+
+    fields = [Field("model", "Model", current, "PROVIDER:NAME; empty for the run's own", MODELS)]
+    return Form("Replay at another model's prices", [], fields, "replay", submit)
 
 
 def _limit_fields(run: Run) -> list[Field]:
@@ -126,4 +134,6 @@ def note(run: Run, database: Database) -> Form:
         Text(),
         styled("It joins the end of the next prompt, so the cache survives.", MUTED),
     ]
-    return Form("Note to the agent", lines, [Field("note", "Note")], "send", submit)
+    return Form(
+        "Note to the agent", lines, [Field("note", "Note")], "send", submit, "The note is on its way."
+    )

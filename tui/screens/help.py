@@ -20,6 +20,12 @@ from tui.screens.live import LiveScreen
 from tui.theme import ACCENT, MUTED, READ, UNCACHED, WRITE
 
 Section = tuple[str, list[tuple[Text, str]]]
+_MOVE = Binding("up", "", key_display="arrows", tooltip="Select a run")
+_STEP = (
+    Binding("up", "", key_display="↑ ↓", tooltip="Step through the calls"),
+    Binding("tab", "", tooltip="Between the calls and the call's detail"),
+    Binding("left", "", key_display="← → 1-6", tooltip="Change tab"),
+)
 
 
 class HelpScreen(ModalScreen[None]):
@@ -35,13 +41,13 @@ class HelpScreen(ModalScreen[None]):
             with Horizontal():
                 yield _column(
                     self._keys("The selected run", CONTROLS),
-                    self._keys("Live view", _own(LiveScreen.KEYS)),
+                    self._keys("Live view", [_MOVE, *_own(LiveScreen.KEYS)]),
                     self._keys("Everywhere", self._everywhere),
                     ("Search", [(Text(), "shop model:sonnet status:failed since:7d")]),
                 )
                 yield _column(
                     self._signs(),
-                    self._keys("Inspector", _own(InspectorScreen.KEYS)),
+                    self._keys("Inspector", [*_STEP, *_own(InspectorScreen.KEYS)]),
                     self._keys("History", _own(HistoryScreen.KEYS)),
                 )
 

@@ -21,7 +21,7 @@ from tui.search import parse_search
 from tui.theme import ACCENT, MUTED, WARNING
 from tui.widgets.bars import KeyBar, TitleBar
 from tui.widgets.columns import history_columns
-from tui.widgets.pane import RunPane, has_room_for_preview
+from tui.widgets.pane import Preview
 from tui.widgets.table import Table
 
 PAGE = 100
@@ -39,7 +39,8 @@ class HistoryScreen(RunScreen):
         Binding("o", "sort", "sort", tooltip="Sort by the next column"),
         Binding("d", "delete", "delete", tooltip="Delete the marked runs, or this one"),
         Binding("b", "to_board", "panes", tooltip="Show the marked runs, or this one, in the live view"),
-        Binding("slash", "search", "search", tooltip="Search and filter"),
+        # With priority the field has the focus before the next key is routed, however fast it follows.
+        Binding("slash", "search", "search", tooltip="Search and filter", priority=True),
         Binding("O", "reverse", "reverse", tooltip="Reverse the order"),
         *CONTROLS,
     ]
@@ -61,7 +62,7 @@ class HistoryScreen(RunScreen):
         self._loading = asyncio.Lock()
         self._search = Input(placeholder=_SEARCH_HINT, compact=True, id="search")
         self._complaint = Static(id="complaint")
-        self._preview = RunPane(board, id="preview")
+        self._preview = Preview(board)
         self._bars = TitleBar(board, self._heading), KeyBar(self.usable_keys)
 
     def compose(self) -> ComposeResult:
@@ -120,9 +121,7 @@ class HistoryScreen(RunScreen):
         self.on_table_moved()
 
     def on_table_moved(self) -> None:
-        self._preview.display = has_room_for_preview(self.app.size, len(self._runs))
-        run = self.selected if self._preview.display else None
-        self._preview.show(self.board.follow(run) if run else None)
+        self._preview.show_under(len(self._runs), self.board.follow(self.selected) if self.selected else None)
         for bar in self._bars:
             bar.redraw()
 

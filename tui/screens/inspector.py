@@ -1,36 +1,35 @@
-"""One run in full, live or past: its calls, its bill, its answer and its events."""
+"""One run in full, live or past: its calls, bill, answer and events, and what it could have cost."""
 
 import asyncio
 from decimal import Decimal
 from itertools import accumulate
-from pathlib import Path
-from tempfile import NamedTemporaryFile
 from typing import ClassVar
 
-import click
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.widgets import Static, TabbedContent, TabPane
 
-from agent_core.errors import SetupError
 from storage import queries
 from storage.records import Call, Run
 from tui import charts, passages, phrases
 from tui.board import Board
+from tui.screens import forms
 from tui.screens.base import CONTROLS, RunScreen
 from tui.text import clean, dollars, duration
 from tui.theme import ACCENT
+from tui.widgets.analyses import AdvicePage, WhatIfPage
 from tui.widgets.bars import KeyBar, TitleBar
 from tui.widgets.columns import call_columns
 from tui.widgets.detail import CallDetail
 from tui.widgets.lines import Drawing
 from tui.widgets.pane import RunPane
+from tui.widgets.screenshot import open_in_viewer
 from tui.widgets.table import Table
 
 REPLAY_SECONDS = 0.6
-TABS = ("calls", "cost", "answer", "events")
+TABS = ("calls", "cost", "answer", "events", "what-if", "advice")
 _CALL_ACTIONS = ("next_miss", "previous_miss", "replay", "open_screenshot")
 
 
@@ -42,6 +41,7 @@ class InspectorScreen(RunScreen):
         Binding("space", "replay", "replay", tooltip="Replay the run call by call, or stop"),
         Binding("o", "open_screenshot", "screenshot", tooltip="Open the screenshot"),
         Binding("c", "copy", "copy answer", tooltip="Copy the answer"),
+        Binding("a", "another_model", "another model", tooltip="What if: replay at another model's prices"),
         *CONTROLS,
         Binding("left_square_bracket", "previous_miss", "previous", tooltip="Go to the miss or prune before"),
     ]
@@ -60,7 +60,11 @@ class InspectorScreen(RunScreen):
         self._overview = RunPane(board, id="overview")
         self._detail = CallDetail(board.database)
         self._chart = Drawing(self._cost_over_time, "Cost over time", id="cost-chart")
-        self._texts = {tab: Static() for tab in TABS[1:]}
+        self._texts = {tab: Static() for tab in ("cost", "answer", "events")}
+        self._what_if = WhatIfPage(board.database, self.trace)
+        self._analyses = {"what-if": self._what_if, "advice": AdvicePage(board.database, self.trace)}
+        # Advice is for the author of an agent; for our own, the what-if names the better policy.
+        self._offered = TABS if run.source == "proxy" else TABS[:-1]
         self._tabs = TabbedContent()
         self._bars = TitleBar(board, self._heading), KeyBar(self.usable_keys)
         self._charted = -1
@@ -75,9 +79,10 @@ class InspectorScreen(RunScreen):
             with TabPane("2 Cost", id="cost"):
                 yield self._chart
                 yield VerticalScroll(self._texts["cost"], classes="page", id="bill")
-            for place, tab in ((3, "answer"), (4, "events")):
+            for place, tab in enumerate(self._offered[2:], 3):
+                title = f"{place} {tab.replace('-', ' ').capitalize()}"
                 yield TabPane(
-                    f"{place} {tab.title()}", VerticalScroll(self._texts[tab], classes="page"), id=tab
+                    title, VerticalScroll((self._texts | self._analyses)[tab], classes="page"), id=tab
                 )
         yield self._bars[1]
 
@@ -151,12 +156,16 @@ class InspectorScreen(RunScreen):
 
     def on_tabbed_content_tab_activated(self) -> None:
         self.redraw()
+        if analysis := self._analyses.get(self._tabs.active):
+            analysis.bring_up_to_date()  # only on opening, or a live run would keep it busy
         if pane := self._tabs.active_pane:
             self.set_focus(pane.query("Table, VerticalScroll").first(), scroll_visible=False)
 
     def refusal(self, action: str) -> str | None:
         if action in _CALL_ACTIONS and self._tabs.is_attached and self._tabs.active != "calls":
             return "That works on the Calls tab: press 1."
+        if action == "another_model" and not (self._tabs.is_attached and self._tabs.active == "what-if"):
+            return "That works on the What if tab: press 5."
         if action == "next_miss" and self._miss_from(1) is None:
             return "No later call missed or pruned."
         if action == "previous_miss" and self._miss_from(-1) is None:
@@ -166,10 +175,11 @@ class InspectorScreen(RunScreen):
         return super().refusal(action)
 
     def action_tab(self, tab: str) -> None:
-        self._tabs.active = tab
+        if tab in self._offered:
+            self._tabs.active = tab
 
     def action_sideways(self, by: int) -> None:
-        self.action_tab(TABS[(TABS.index(self._tabs.active) + by) % len(TABS)])
+        self.action_tab(self._offered[(self._offered.index(self._tabs.active) + by) % len(self._offered)])
 
     def _miss_from(self, direction: int) -> int | None:
         calls, here = self.table.rows, self.table.index
@@ -200,6 +210,10 @@ class InspectorScreen(RunScreen):
         if self.table.index >= len(self.table.rows) - 1:
             self._set_replaying(False)
 
+    def action_another_model(self) -> None:
+        if self.allowed("another_model"):
+            self.app.push_screen(forms.another_model(self._what_if.model, self._what_if.price_on))
+
     def action_copy(self) -> None:
         if self.allowed("copy"):
             self.app.copy_to_clipboard(clean(self.selected.answer or ""))
@@ -214,14 +228,4 @@ class InspectorScreen(RunScreen):
             self.say("There is no screenshot up to this call.")
 
     async def _open(self, jpeg: bytes) -> None:
-        try:
-            with NamedTemporaryFile(prefix="cachewatch-", suffix=".jpg", delete=False) as file:
-                file.write(jpeg)
-            is_open = await asyncio.to_thread(open_in_viewer, Path(file.name))
-        except OSError as error:
-            raise SetupError(f"the screenshot cannot be saved: {error.strerror}") from error
-        self.app.notify(f"{'Opened' if is_open else 'Found no viewer. Saved as'} {file.name}", markup=False)
-
-
-def open_in_viewer(path: Path) -> bool:
-    return click.launch(str(path)) == 0
+        self.app.notify(await asyncio.to_thread(open_in_viewer, jpeg), markup=False)

@@ -16,10 +16,10 @@ from tui.screens.base import CONTROLS, RunScreen
 from tui.screens.history import HistoryScreen
 from tui.screens.inspector import InspectorScreen
 from tui.theme import ACCENT, MUTED
-from tui.widgets.bars import KeyBar, TitleBar, Totals, census
+from tui.widgets.bars import KeyBar, TitleBar, Totals, census, progress
 from tui.widgets.columns import live_columns
 from tui.widgets.grid import PaneGrid, capacity
-from tui.widgets.pane import RunPane, has_room_for_preview
+from tui.widgets.pane import Preview
 from tui.widgets.table import Table
 
 BAR_LINES = 3
@@ -43,7 +43,7 @@ class LiveScreen(RunScreen):
         super().__init__(board)
         self.table: Table[Trace] = Table([], lambda trace: trace.run.id)
         self._grid = PaneGrid(board, self.table)
-        self._preview = RunPane(board, id="preview")
+        self._preview = Preview(board)
         self._welcome = Static(_welcome(board), id="welcome")
         self._bars = TitleBar(board, self._heading), Totals(board), KeyBar(self.usable_keys)
         self._wants_grid: bool | None = None  # None: whichever suits the number of runs
@@ -59,7 +59,8 @@ class LiveScreen(RunScreen):
         return self.table.selected.run if self.table.selected else None
 
     def _heading(self) -> Text:
-        return census([trace.run for trace in self.board.shown.values()])
+        runs, study = [trace.run for trace in self.board.shown.values()], self.board.study
+        return phrases.joined(progress(study, runs) if study else None, census(runs), gap="  ")
 
     def redraw(self) -> None:
         traces = list(self.board.shown.values())
@@ -77,12 +78,11 @@ class LiveScreen(RunScreen):
         self._welcome.display = not count
         self._grid.display = bool(count) and is_grid
         self.table.display = bool(count) and not is_grid
-        self._preview.display = self.table.display and has_room_for_preview(self.app.size, count)
         self._bars[0].has_legend = self._grid.display
         self._bars[0].redraw()
         if self._grid.display:
             self._grid.redraw(room)
-        self._preview.show(self.table.selected if self._preview.display else None)
+        self._preview.show_under(count, self.table.selected if self.table.display else None)
         self.set_focus(self._grid if is_grid else self.table, scroll_visible=False)
 
     def on_resize(self) -> None:
@@ -102,6 +102,8 @@ class LiveScreen(RunScreen):
             return "The demo starts from an empty view: x clears the runs that have ended."
         if action == "worst" and not any(phrases.worst_first([run], self.board.now()) for run in runs):
             return "No live run needs a look."
+        if action == "clear" and self.board.study:
+            return "A study's runs stay, since its progress is counted from them."
         if action == "clear" and all(run.is_live for run in runs):
             return "No run here has ended."
         if action == "view" and not runs:

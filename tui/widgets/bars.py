@@ -7,11 +7,11 @@ from decimal import Decimal
 from rich.text import Text
 from textual.binding import Binding
 
-from storage.records import Run, Tokens
+from storage.records import Run, Study, Tokens
 from tui import charts, phrases
 from tui.board import Board
 from tui.phrases import figure, fitted, joined, spread, styled
-from tui.text import dollars
+from tui.text import dollars, one_line
 from tui.theme import ACCENT, BAD, MUTED, WARNING
 from tui.widgets.lines import Lines
 
@@ -40,6 +40,14 @@ def census(runs: list[Run]) -> Text:
         *(figure(str(number), state) for state, number in sorted(states.items(), key=_live_first)),
         gap="  ",
     )
+
+
+def progress(study: Study, runs: list[Run]) -> Text:
+    """A study queues all its runs at once. A run that was cut off counts only through its next attempt."""
+    latest = {run.study_cell: run for run in runs if run.study_id == study.id}.values()
+    ended = sum(not run.is_live and run.status != "interrupted" for run in latest)
+    bar = phrases.bar(ended / max(1, len(latest)), 12, ACCENT)
+    return joined(styled(one_line(study.name, 24), "bold"), bar, f"{ended}/{len(latest)}", gap=" ")
 
 
 def _live_first(entry: tuple[str, int]) -> tuple[bool, bool, bool, str]:

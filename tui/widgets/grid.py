@@ -55,6 +55,7 @@ class PaneGrid(Widget, can_focus=True):
         traces, index = self._table.rows, self._table.index
         self._across, down = _shape(len(traces), size)
         self.styles.grid_size_columns, self.styles.grid_size_rows = self._across, down
+        self.styles.padding = size.height % down, 0, 0, 0  # panes of one height show the same lines
         start = index - index % (self._across * down)
         page: Sequence[Trace] = traces[start : start + self._across * down]
         for place, pane in enumerate(self._panes):

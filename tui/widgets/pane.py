@@ -2,7 +2,6 @@
 
 from rich.text import Text
 from textual.content import Content
-from textual.geometry import Size
 
 from storage.database import StorageError
 from storage.records import Call, Run
@@ -15,12 +14,8 @@ from tui.widgets.lines import Lines
 
 ROOMY = 12  # lines
 LOWEST_CHART = 4
+LOWEST_PREVIEW = 10
 GAUGE_WIDTH = 27
-
-
-def has_room_for_preview(screen: Size, rows: int) -> bool:
-    """Whether a pane goes under a table of runs. On a short screen, the rows come first."""
-    return rows > 0 and (screen.height >= 32 or rows < screen.height - 14)
 
 
 class RunPane(Lines):
@@ -107,6 +102,17 @@ class RunPane(Lines):
         left = joined(*keys, gap="  ")
         number = styled(f"call {call.n}", MUTED)
         return spread(left, number, width) if len(left) + len(number) < width else left
+
+
+class Preview(RunPane):
+    """The selected run, in the room that a table of runs leaves. On a short screen, the rows come first."""
+
+    def show_under(self, rows: int, trace: Trace | None) -> None:
+        screen = self.app.size.height
+        height = min(screen // 2, max(screen - rows - 5, screen // 3))
+        self.display = trace is not None and height >= LOWEST_PREVIEW
+        self.styles.height = height
+        self.show(trace if self.display else None)
 
 
 def _money(trace: Trace, now: float, width: int) -> Text:

@@ -1,7 +1,9 @@
 """A page's screenshot, two pixels to a cell. It shows the layout; the file shows the text."""
 
 from io import BytesIO
+from tempfile import NamedTemporaryFile
 
+import click
 from PIL import Image
 from rich.color import Color
 from rich.segment import Segment
@@ -10,7 +12,19 @@ from textual.geometry import Size
 from textual.strip import Strip
 from textual.widget import Widget
 
+from agent_core.errors import SetupError
+
 LARGEST = (72, 48)  # pixels
+
+
+def open_in_viewer(jpeg: bytes) -> str:
+    """Gives a sentence that says where the picture is. The file stays, since the viewer reads it later."""
+    try:
+        with NamedTemporaryFile(prefix="cachewatch-", suffix=".jpg", delete=False) as file:
+            file.write(jpeg)
+    except OSError as error:
+        raise SetupError(f"the screenshot cannot be saved: {error.strerror}") from error
+    return f"{'Found no viewer. Saved as' if click.launch(file.name) else 'Saved as'} {file.name}"
 
 
 class Screenshot(Widget):

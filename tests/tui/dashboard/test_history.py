@@ -55,7 +55,7 @@ async def test_search_narrows_as_it_is_typed_and_escape_clears_it(writer, past):
             await paste(pilot, search)
             await lists(pilot, initials)
         await paste(pilot, "%")
-        await sees(pilot, "No run matches")
+        await press(pilot, "end", "/", then=["No run matches", "%/"])
         await paste(pilot, "since:soon")
         await sees(pilot, "'soon' is no date")
         await pilot.press("escape")

@@ -1,4 +1,6 @@
-from tests.support.dashboard import add_call, add_run, dashboard, jpeg, press, sees, until
+from pathlib import Path
+
+from tests.support.dashboard import add_call, add_run, dashboard, jpeg, press, sees
 from tui.screens import inspector
 
 ANSWER = "| Title | Price |\n|---|---|\n| A long title | £51.77 |\n| B | £2 |"
@@ -68,13 +70,12 @@ async def test_a_live_run_is_followed_until_the_cursor_leaves_its_newest_call(wr
 async def test_o_opens_the_screenshot_as_a_file(writer, monkeypatch, tmp_path):
     opened = []
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr(inspector, "open_in_viewer", opened.append)
+    monkeypatch.setattr("click.launch", opened.append)
     add_past_run(writer, 1)
     async with inspecting(writer) as pilot:
         await sees(pilot, "▀▀▀▀")
-        await press(pilot, "o", then="Found no viewer")
-        await until(lambda: opened)
-    assert opened[0].read_bytes() == jpeg()
+        await press(pilot, "o", then="Saved as")
+    assert Path(opened[0]).read_bytes() == jpeg()
 
 
 async def test_content_that_is_missing_from_the_file_is_said(writer):

@@ -1,0 +1,54 @@
+from agent_core.catalogue import look_up
+from agent_core.config import Config
+from agent_core.models import ModelName
+from agent_core.recorder import Recorder, Request
+from agent_core.wire.apis import MESSAGES
+from tests.support.dashboard import add_run, dashboard, paste, press, sees
+
+
+def record_an_agent_with_a_clock(writer, *, keep_content=True):
+    """A proxied agent whose system prompt tells the time, so that every call writes the cache anew."""
+    run = add_run(writer, "aaaa1111", "proxy", 0, source="proxy")
+    recorder = Recorder(writer, run, keep_content=keep_content)
+    model, history = look_up(ModelName.parse(run.model), Config()), []
+    for step in range(6):
+        history.append({"role": "user", "content": f"Page {step} lists books. " * 400})
+        body = {
+            "system": f"It is 12:00:0{step}.",
+            "messages": [*history],
+            "cache_control": {"type": "ephemeral"},
+        }
+        prompt = MESSAGES.prompt_reader().read(body)
+        usage = {"input_tokens": 3, "cache_creation_input_tokens": prompt.tokens, "output_tokens": 5}
+        reply = {"role": "assistant", "content": [{"type": "text", "text": f"Read page {step}."}]}
+        opened = recorder.begin(Request(MESSAGES, model, body, prompt))
+        recorder.settle(opened, reply | {"usage": usage | {"cache_read_input_tokens": 0}})
+        history.append(reply)
+
+
+async def test_a_proxied_run_has_advice_and_our_own_has_none(writer):
+    record_an_agent_with_a_clock(writer)
+    add_run(writer, "bbbb2222", calls=0, age=-1)
+    async with dashboard(writer, "enter") as pilot:
+        await press(
+            pilot, "6", then=[" lost · a clock in the system prompt changes every call", "Leave it out"]
+        )
+        await press(pilot, "escape", "right", "enter", "6", then=["bbbb2222", "What if"], without=["Advice"])
+
+
+async def test_what_if_recommends_a_policy_also_at_another_models_prices(writer):
+    record_an_agent_with_a_clock(writer)
+    async with dashboard(writer, "enter", read_only=True) as pilot:
+        table = ["Recommended: ", "assume the same actions", "keep-all", "history-only"]
+        await press(pilot, "5", then=[*table, "on anthropic:claude-sonnet-5-6"])
+        await pilot.press("a")
+        await paste(pilot, "nonsense")
+        await press(pilot, "enter", then=["✕ ", "another model's prices"])
+        await paste(pilot, "openai:gpt-6.1-sol")
+        await press(pilot, "enter", then=[*table, "on openai:gpt-6.1-sol"])
+
+
+async def test_what_if_says_why_a_run_cannot_be_replayed(writer):
+    record_an_agent_with_a_clock(writer, keep_content=False)
+    async with dashboard(writer, "enter", "5") as pilot:
+        await sees(pilot, "recorded without its content")

@@ -1,0 +1,64 @@
+"""How the screens look. After a deliberate change: pytest tests/tui/dashboard --snapshot-update."""
+
+import asyncio
+import time
+from contextlib import AsyncExitStack
+
+import pytest
+
+from storage.database import open_database
+from storage.writer import open_writer
+from tests.support.dashboard import NOW, add_four, press
+from tui.app import Dashboard
+from tui.board import Board
+
+
+@pytest.fixture
+def board(tmp_path, monkeypatch):
+    """`snap_compare` runs an event loop of its own, so the record is opened on another."""
+
+    async def opened():
+        writer = await stack.enter_async_context(open_writer(tmp_path / "runs.db"))
+        add_four(writer)
+        await writer.flush()
+        board = Board(await stack.enter_async_context(open_database(writer.database.path)), lambda: NOW)
+        await board.open()
+        for trace in board.shown.values():
+            await board.complete(trace)
+        return board
+
+    stack, loop = AsyncExitStack(), asyncio.new_event_loop()
+    with monkeypatch.context() as patch:
+        patch.setenv("TZ", "UTC")
+        time.tzset()
+        yield loop.run_until_complete(opened())
+    time.tzset()
+    loop.run_until_complete(stack.aclose())
+    loop.close()
+
+
+def after(*steps):
+    async def walk(pilot):
+        for key, landmark in steps:
+            await press(pilot, key, then=landmark)
+
+    return walk
+
+
+def test_grid(snap_compare, board):
+    assert snap_compare(Dashboard(board), run_before=after(("w", "DRIFT")))
+
+
+def test_grid_without_colour(snap_compare, board, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    assert snap_compare(Dashboard(board), run_before=after(("w", "DRIFT")))
+
+
+def test_table_in_the_light(snap_compare, board):
+    steps = after(("t", "DRIFT"), ("v", "nearest limit"))
+    assert snap_compare(Dashboard(board), terminal_size=(160, 24), run_before=steps)
+
+
+def test_inspector_on_a_miss(snap_compare, board):
+    steps = after(("down", "DRIFT"), ("enter", "Call 33"), ("[", "Cache miss"))
+    assert snap_compare(Dashboard(board), terminal_size=(100, 32), run_before=steps)
