@@ -136,6 +136,13 @@ async def find_study(database: Database, id_prefix: str) -> Study:
     return from_row(Study, rows[0])
 
 
+async def find_run_or_study(database: Database, id_prefix: str) -> Run | Study:
+    sql = f"SELECT * FROM (SELECT id, 1 AS is_run FROM runs UNION SELECT id, 0 FROM studies) {_BY_PREFIX}"
+    rows = await database.rows(sql, [to_cell(id_prefix)] * 2)
+    _require_one("run or study", id_prefix, [row["id"] for row in rows])
+    return await (find_run if rows[0]["is_run"] else find_study)(database, rows[0]["id"])
+
+
 def _require_one(what: str, id_prefix: str, ids: list[str]) -> None:
     if not ids or not id_prefix:
         raise NotFound(f"there is no {what} {id_prefix!r}")

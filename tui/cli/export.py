@@ -1,0 +1,70 @@
+"""`cachewatch export`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from agent_core.errors import SetupError
+from storage.copying import copy_runs
+from storage.database import Database
+from tui.cli import options
+from tui.cli.reading import read
+from tui.export.files import new_file
+from tui.export.lines import write_lines
+from tui.export.selection import Selection, select
+from tui.export.table import write_table
+from tui.text import clean
+
+FORMATS = ("jsonl", "csv", "db")
+
+
+@click.command()
+@click.argument("id_prefix", metavar="RUN|STUDY")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(FORMATS, case_sensitive=False),
+    help="Default: the file's extension, or jsonl on stdout.",
+)
+@click.option(
+    "-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="A new file. Default: stdout."
+)
+@options.database_option
+def export(id_prefix: str, form: str | None, output: Path | None, db: Path) -> None:
+    """Write a run or a study as JSON Lines, CSV or a small database.
+
+    The database holds requests and screenshots too. No export holds the browser's cookies or local storage.
+    """
+    file = None if output == Path("-") else output
+    form = form or (file.suffix[1:].lower() if file else "jsonl")
+    if form not in FORMATS:
+        raise SetupError(f"{file} does not end in .jsonl, .csv or .db: give --format")
+    if form == "db" and not file:
+        raise SetupError("a database needs a file: give --output FILE.db")
+    write_text = write_table if form == "csv" else write_lines
+
+    async def write(database: Database) -> None:
+        async with database.snapshot():
+            chosen = await select(database, id_prefix)
+            if not file:
+                await write_text(database, chosen, sys.stdout)
+                return
+            with new_file(file) as draft:
+                if form == "db":
+                    await copy_runs(database, chosen.runs, draft, chosen.study.id if chosen.study else None)
+                else:
+                    # Spreadsheets need the byte order mark to read UTF-8.
+                    with draft.open(
+                        "w", encoding="utf-8-sig" if form == "csv" else "utf-8", newline=""
+                    ) as out:
+                        await write_text(database, chosen, out)
+            _report(chosen, file)
+
+    read(db, write)
+
+
+def _report(chosen: Selection, file: Path) -> None:
+    what = f"study {chosen.study.id}" if chosen.study else f"run {chosen.runs[0].id}"
+    unfinished = ", as far as it has got," * any(run.is_live for run in chosen.runs)
+    click.echo(clean(f"Wrote {what}{unfinished} to {file} ({file.stat().st_size / 1000:,.0f} kB)."), err=True)

@@ -1,0 +1,34 @@
+"""What an export holds."""
+
+from dataclasses import dataclass
+
+from agent_core.summary import run_json
+from storage import queries
+from storage.database import Database
+from storage.records import Json, Run, Study
+
+
+@dataclass(frozen=True, slots=True)
+class Selection:
+    study: Study | None
+    runs: list[Run]  # a study's every attempt, oldest first, so that all its spend is there
+
+
+async def select(database: Database, id_prefix: str) -> Selection:
+    found = await queries.find_run_or_study(database, id_prefix)
+    if isinstance(found, Run):
+        return Selection(None, [found])
+    runs = await queries.search_runs(database, queries.RunFilter(study_id=found.id), descending=False)
+    return Selection(found, runs)
+
+
+async def scored_runs(database: Database, selection: Selection) -> list[Json]:
+    """The runs as `run --json` or `study --json` prints them."""
+    if selection.study is None:
+        return [run_json(run) for run in selection.runs]
+    from agent_core.study.results import load_report
+    from agent_core.study.summary import runs_json
+
+    reported = {run["id"]: run for run in runs_json(await load_report(database, selection.study.id))}
+    superseded = {"study": selection.study.id, "counted": False, "score": None}
+    return [reported.get(run.id) or run_json(run) | superseded for run in selection.runs]

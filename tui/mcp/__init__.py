@@ -1,0 +1,1 @@
+"""The record, for other agents to read over the Model Context Protocol."""
