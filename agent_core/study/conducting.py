@@ -1,0 +1,56 @@
+"""Putting a study on the record, and making its runs."""
+
+import asyncio
+import time
+from collections.abc import Mapping
+
+from agent_core.agent.runner import Runner
+from agent_core.agent.setup import Setup
+from agent_core.recorder import new_id
+from agent_core.study.design import Design
+from agent_core.study.matrix import Condition
+from agent_core.study.standing import Standing, cap_that_stopped, is_result, spent
+from storage import studies, upkeep
+from storage.records import Run, Study
+from storage.writer import Writer
+
+
+async def enrol(writer: Writer, design: Design, standing: Standing) -> Study:
+    """Store the study as the file now has it, for this runner alone."""
+    earlier, reference = standing.study, design.reference
+    definition = {
+        "settings": design.settings.model_dump(mode="json", exclude_defaults=True),
+        "reference": reference and reference.to_json(),
+    }
+    study = Study(new_id(), design.name, time.time(), definition)
+    if earlier:
+        study.id, study.created_at = earlier.id, earlier.created_at
+    await studies.claim(writer.database, study, writer.runner_id)
+    return study
+
+
+async def start_runs(
+    writer: Writer, runner: Runner, study: Study, standing: Standing, setups: Mapping[Condition, Setup]
+) -> list[Run]:
+    """All are queued at once, so that killing every live run does stop the study.
+
+    A run that was cut off starts again: resumed, it would pay for a cold cache and skew its condition.
+    """
+    runner.purse.spent = spent(standing.runs)
+    started = [runner.start(setups[cell.condition], study.id, cell.key) for cell in standing.to_run]
+
+    by_task = {one.done: one.run for one in started}
+
+    def withdraw_queue_at_cap(task: asyncio.Task[None]) -> None:
+        ended = by_task.pop(task)
+        if ended.reason and cap_that_stopped(ended):
+            for run in by_task.values():
+                if not run.calls:
+                    runner.stop(run.id, "limit", ended.reason)
+
+    for task in by_task:
+        task.add_done_callback(withdraw_queue_at_cap)
+    await writer.flush()
+    if unbegun := [run.id for run in standing.runs if not run.calls and not is_result(run)]:
+        await upkeep.delete_runs(writer.database, unbegun)
+    return [one.run for one in started]

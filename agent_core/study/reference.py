@@ -1,0 +1,186 @@
+"""The right answers: a table with a header and one row an item, as people and spreadsheets save it."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from agent_core.errors import SetupError
+from agent_core.study.wording import Terms, is_number, terms
+from agent_core.userfiles import read_text
+from storage.records import Json
+
+MAX_FACTS = 20_000
+MAX_CELL_CHARS = 2000
+_DELIMITERS = "\t;,"
+_ROUNDED_OFF = re.compile(r"\d[.,]\d+E\+\d\d")
+_ERROR_CELL = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|##+)")
+_THREE_PLACES = re.compile(r"\D*[1-9]\d{0,2}([.,])\d{3}\D*")
+_DECIMAL_MARK = re.compile(r"\D*[\d.,]*\d([.,])(?:\d\d?|\d{4,})\D*")
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    columns: tuple[str, ...]
+    items: tuple[tuple[str, ...], ...]  # the first cell names the item; an empty cell is no fact
+
+    @property
+    def total(self) -> int:
+        return sum(bool(cell) for item in self.items for cell in item)
+
+    def to_json(self) -> Json:
+        return {"columns": self.columns, "items": self.items}
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "Reference":
+        return cls(tuple(stored["columns"]), tuple(map(tuple, stored["items"])))
+
+
+@dataclass(frozen=True, slots=True)
+class _Row:
+    line: int
+    cells: list[str]  # up to the last that is filled
+    follows_gap: bool
+
+
+class _Unreadable(Exception):
+    def __init__(self, row: _Row, problem: str) -> None:
+        super().__init__(f"line {row.line}: {problem}")
+
+
+def read_reference(path: Path) -> Reference:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise SetupError(f"{path} is a workbook: save the sheet as CSV, and name that file")
+    text = read_text(path)
+    try:
+        delimiter = max(_DELIMITERS, key=lambda delimiter: _evenness(text, delimiter))
+        rows = _from_header_on(_rows(text, delimiter, strict=True))
+        if len(rows) < 2:
+            raise SetupError(f"{path} has no items: it needs a header, then one row an item")
+        if sum(len(row.cells) for row in rows[1:]) > MAX_FACTS:
+            raise SetupError(f"{path} has more than the limit of {MAX_FACTS:,} facts")
+        return _reference(rows[0], rows[1:], delimiter)
+    except csv.Error as error:
+        raise SetupError(f"{path} is not valid CSV ({error}): check its quotation marks") from None
+    except _Unreadable as error:
+        raise SetupError(f"{path}, {error}") from None
+
+
+def _rows(text: str, delimiter: str, *, strict: bool = False) -> list[_Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
+    rows, follows_gap = [], False
+    for raw in reader:
+        cells = [cell.strip() for cell in raw]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells and not (reader.line_num == 1 and cells[0].lower().startswith("sep=")):
+            rows.append(_Row(reader.line_num, cells, follows_gap))
+        follows_gap = not cells
+    return rows
+
+
+def _usual_width(rows: list[_Row]) -> tuple[int, int]:
+    """How many rows have it, and the width."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 1))
+
+
+def _evenness(text: str, delimiter: str) -> tuple[int, bool]:
+    rows = _rows(text[:50_000], delimiter)
+    return sum(len(row.cells) > 1 for row in rows), delimiter == "," and not _usual_width(rows)[0]
+
+
+def _from_header_on(rows: list[_Row]) -> list[_Row]:
+    """Above the header may stand a title and notes: rows that are narrower, or few and set apart by a gap."""
+    count, width = _usual_width(rows)
+    if 2 * count < sum(len(row.cells) == 1 for row in rows[3:]):
+        width = 1
+    rows = rows[next((n for n, row in enumerate(rows) if len(row.cells) >= width), 0) :]
+    gaps = [n for n, row in enumerate(rows) if n and row.follows_gap]
+    if gaps and gaps[0] <= 3 and _heads(rows[gaps[0] :]):
+        return rows[gaps[0] :]
+    if gaps[:1] == [1] and width == 1 and 2 not in gaps:
+        raise _Unreadable(
+            rows[0], "this could be a title or the header: remove it, or the empty row after it"
+        )
+    return rows
+
+
+def _heads(rows: list[_Row]) -> bool:
+    """Whether the first row is all words, over a column that is all numbers."""
+    if len(rows) < 2 or any(map(is_number, rows[0].cells)):
+        return False
+    return any(
+        terms(name) and all(column < len(row.cells) and is_number(row.cells[column]) for row in rows[1:])
+        for column, name in enumerate(rows[0].cells)
+    )
+
+
+def _reference(header: _Row, rows: list[_Row], delimiter: str) -> Reference:
+    names = [name.casefold() for name in header.cells]
+    rows = [row for row in rows if [cell.casefold() for cell in row.cells] != names]
+    for cell in header.cells:
+        if is_number(cell) and not re.fullmatch(r"(19|20)\d\d(-\d\d)*", cell):
+            raise _Unreadable(header, f"{cell!r} is not a column's name: start the table with a header")
+    for row in rows:
+        _check_shape(header, row)
+    columns = [
+        [row.cells[n] if n < len(row.cells) and terms(row.cells[n]) else "" for row in rows]
+        for n in range(len(names))
+    ]
+    kept = [n for n, column in enumerate(columns) if any(column)]
+    if not kept:
+        raise _Unreadable(header, "the header has no items under it")
+    for n in kept:
+        if not names[n]:
+            raise _Unreadable(header, f"column {n + 1} has no name: name it, or remove it")
+    items = tuple(zip(*(_with_plain_numbers(columns[n], rows, delimiter) for n in kept), strict=True))
+    _check_names(items, rows)
+    return Reference(tuple(header.cells[n] for n in kept), items)
+
+
+def _check_shape(header: _Row, row: _Row) -> None:
+    if len(row.cells) > len(header.cells):
+        raise _Unreadable(
+            row,
+            f"{len(row.cells)} cells, but the header on line {header.line} has {len(header.cells)}: "
+            "put a cell that holds the separator in quotation marks",
+        )
+    if len(row.cells) == 1 < len(header.cells):
+        raise _Unreadable(row, f"{row.cells[0][:60]!r} has no facts beside it: remove notes from the table")
+    for cell in row.cells:
+        if len(cell) > MAX_CELL_CHARS:
+            raise _Unreadable(row, f"a cell is longer than the limit of {MAX_CELL_CHARS:,} characters")
+        if _ROUNDED_OFF.fullmatch(cell) or _ERROR_CELL.fullmatch(cell):
+            raise _Unreadable(row, f"a spreadsheet has put {cell!r} in place of a value: enter it as text")
+
+
+def _with_plain_numbers(column: list[str], rows: list[_Row], delimiter: str) -> list[str]:
+    """`1,234` and `1.234` each mean two things. The column's other numbers, or the separator, say which."""
+    marks = {found[1] for cell in column if (found := _DECIMAL_MARK.fullmatch(cell))}
+    if not marks and delimiter != ";":
+        marks = {"."}
+    plain = []
+    for cell, row in zip(column, rows, strict=True):
+        if (found := _THREE_PLACES.fullmatch(cell)) and is_number(cell):
+            if len(marks) != 1:
+                raise _Unreadable(
+                    row, f"{cell!r} could be a whole number or a fraction: write it as 1234, or as 1.2340"
+                )
+            cell = cell.replace(found[1], "." if found[1] in marks else "")
+        plain.append(cell)
+    return plain
+
+
+def _check_names(items: tuple[tuple[str, ...], ...], rows: list[_Row]) -> None:
+    lines: dict[Terms, int] = {}
+    for (name, *_), row in zip(items, rows, strict=True):
+        if not name:
+            raise _Unreadable(row, "the first cell is empty, but it must name the item")
+        if lines.setdefault(terms(name), row.line) != row.line:
+            raise _Unreadable(
+                row,
+                f"{name[:60]!r} is also on line {lines[terms(name)]}: the first column must tell items apart",
+            )

@@ -1,0 +1,1 @@
+"""A study for people to read: its plan, and its report in each format."""

@@ -1,0 +1,31 @@
+"""The report as one HTML page that needs no other file, no network and no script."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from agent_core.study.results import Report
+from agent_core.summary import timestamp
+from tui import text
+from tui.report import figures, remarks, svg, tables
+
+ANSWER_CHARS = 20_000
+
+
+def render(report: Report) -> str:
+    environment = Environment(
+        loader=PackageLoader("tui.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("report.html").render(
+        report=report,
+        date=timestamp(report.study.created_at)[:10],
+        answer_chars=ANSWER_CHARS,
+        figures=figures,
+        remarks=remarks,
+        svg=svg,
+        tables=tables,
+        text=text,
+    )
+    return text.clean(page) + "\n"
