@@ -74,6 +74,15 @@ async def test_a_run_is_found_by_its_id_or_a_start_that_is_its_own(writer, three
         await queries.find_run(three, "c")
 
 
+async def test_an_id_may_be_a_runs_or_a_studys(writer, three):
+    writer.save(study := Study("c2", "Books", 1.0, {}))
+    await writer.flush()
+    assert await queries.find_run_or_study(three, "c2") == study
+    assert await queries.find_run_or_study(three, "a") == await queries.find_run(three, "a")
+    with pytest.raises(NotFound, match="more than one run or study"):
+        await queries.find_run_or_study(three, "c")
+
+
 async def test_studies_are_listed_newest_first_and_found_by_a_start(writer, reader):
     writer.save(Study("old1", "Old", 1.0, {}))
     writer.save(Study("new1", "New", 2.0, {}))

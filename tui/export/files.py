@@ -15,7 +15,7 @@ def new_file(target: Path) -> Iterator[Path]:
     try:
         _require_free(target)
         with TemporaryDirectory(prefix=".cachewatch-", dir=target.parent) as folder:
-            draft = Path(folder, "export")
+            draft = Path(folder, target.name)
             draft.touch(mode=0o600)
             yield draft
             _require_free(target)

@@ -36,8 +36,8 @@ async def get_study(
     """A study's report: its `conditions` with medians, ranges and ratios, or its `runs` with their scores.
 
     `same_model` sets a condition against the baseline's policy on its own model, `cross_model` against the
-    baseline itself. A ratio with a `bound` involves runs that a limit cut short. Where `distinct` is not
-    true, the repeats do not tell the two apart.
+    baseline itself. Where limits cut runs short, a ratio's `bound` is lower, upper or none, and not exact.
+    Where `distinct` is false, the repeats do not tell the two apart.
     """
     report = report_json(await load_report(database, study))
     conditions, runs = report.pop("conditions"), report.pop("runs")
