@@ -18,6 +18,7 @@ READ_WITHIN = 3  # calls in which a cache entry must be read to count as used
 LEAST_UNREAD = 200  # tokens
 _CLOCK = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d?:[\d:.]+)?|\d\d?:\d\d[\d:.]*|\b1\d{9}(?:\d{3}|\.\d+)?\b")
 _MOVE_IT = "Leave it out, fix it at the start of the run, or put it after the last cache marker."
+_APPEND = "Append each step as a message of its own, and resend the earlier ones exactly as they were."
 _BATCHES = "let 20 gather, then cut to 1, and leave the history alone in between"
 _STANDING = {
     "tools_changed": (
@@ -59,9 +60,11 @@ async def advise(database: Database, run: Run) -> list[Advice]:
         if call.miss:
             found[_diagnose(call, call.miss, prunes_always)].append((call, call.miss))
 
-    advice = []
+    advice, reads_nothing = [], not run.tokens.cache_read
     for (problem, fix), missed in found.items():
         often = "every call" if _is_habit([call for call, _ in missed], counted) else "during the run"
+        if reads_nothing and missed[0][1].cause in ("history_edited", "pruned", "unmarked"):
+            fix += " No call read anything from cache, so give the system prompt a marker of its own too."
         wasted = _total([miss.wasted for _, miss in missed])
         advice.append(Advice(problem.replace("{often}", often), fix, wasted, len(missed)))
     advice += await _unread_writes(database, counted)
@@ -91,14 +94,14 @@ def _diagnose(call: Call, miss: Miss, prunes_always: bool) -> Finding:
         case "history_edited":
             return (
                 "a message that was already sent is rewritten {often}",
-                "Append each step as a message of its own, and resend the earlier ones exactly as they were.",
+                _APPEND,
             )
         case "settings_changed":
             return _setting(miss)
         case "pruned":
             return _prune(call, prunes_always)
         case "unmarked":
-            return _marker(miss, prunes_always)
+            return _marker(miss, prunes_always, is_edited=bool(miss.before) and not call.pruned)
         case _:
             return _STANDING[miss.cause]
 
@@ -137,7 +140,7 @@ def _prune(call: Call, prunes_always: bool) -> Finding:
     )
 
 
-def _marker(miss: Miss, prunes_always: bool) -> Finding:
+def _marker(miss: Miss, prunes_always: bool, is_edited: bool) -> Finding:
     if "reaches back" in miss.where:
         return (
             "the cache markers do not reach back to what the previous call wrote",
@@ -152,6 +155,8 @@ def _marker(miss: Miss, prunes_always: bool) -> Finding:
         fix += (
             f" The history is also cut each call, so a marker alone costs more. Prune in batches: {_BATCHES}."
         )
+    elif is_edited:
+        problem, fix = f"{problem}, and is rewritten {{often}}", f"{_APPEND} {fix}"
     return problem, fix
 
 

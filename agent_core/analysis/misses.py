@@ -73,7 +73,7 @@ def find_miss(previous: Sent, current: Sent, model: Model, pruned: bool) -> Miss
     if due < rules.minimum:
         return miss("too_short", f"{due:,.0f} tokens; the minimum is {rules.minimum:,}")
     if not history_end:
-        return miss("unmarked", "the history has no cache marker")
+        return miss("unmarked", "the history has no cache marker", *(_excerpts(changed) if changed else ()))
     if changed:
         return miss("pruned" if pruned else "history_edited", old.where(shared), *_excerpts(changed))
     if _tokens(old.blocks[history_end:lasting]) > TOLERANCE:

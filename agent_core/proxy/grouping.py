@@ -1,6 +1,6 @@
 """Finding the conversation that a request belongs to, in bounded memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agent_core.proxy.runs import Conversation, ProxiedRun
@@ -10,6 +10,7 @@ from policies.prompt import Prompt
 MOST_CONVERSATIONS = 500  # of live and closed runs, and as many again of stopped ones
 MOST_BYTES = 512_000_000
 REPEAT_SECONDS = 30.0  # after this much quiet, a stopped run's opening request starts a new run
+_BRIEF = ("tools", "system")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,9 +47,8 @@ class Conversations:
 
     def nearest(self, owner: ProxiedRun, prompt: Prompt) -> Conversation | None:
         """In a named run, the call that a request with no history of its own should have read from."""
-        lines = set(_lines(prompt))
         own = (known for known in reversed(self._known) if known.owner is owner and known.previous)
-        return next((known for known in own if not lines.isdisjoint(_lines(known.prompt))), None)
+        return next((known for known in own if same_brief(known.prompt, prompt)), None)
 
     def touch(self, conversation: Conversation, now: float) -> None:
         conversation.seen_at = conversation.owner.seen_at = now
@@ -88,6 +88,10 @@ def _beyond_bounds(oldest_first: list[Conversation]) -> Iterator[Conversation]:
             yield known
 
 
-def _lines(prompt: Prompt) -> Iterable[str]:
-    texts = (block.text for block in prompt.blocks if block.kind in ("text", "tool"))
-    return (line for text in texts for line in text.splitlines() if len(line) > 20)
+def same_brief(one: Prompt, other: Prompt) -> bool:
+    """Whether the tools and system prompts are at least half the same words, as after an edit."""
+    ours, theirs = (
+        {word for block in prompt.blocks if block.section in _BRIEF for word in block.text.split()}
+        for prompt in (one, other)
+    )
+    return 2 * len(ours & theirs) >= max(len(ours), len(theirs))

@@ -25,7 +25,7 @@ Cut = Callable[[Refusal], None]
 
 @dataclass(eq=False)
 class Conversation:
-    """Calls that each continue the one before. A run that its client names can hold several."""
+    """Calls that each continue the one before. A run holds one, and any that are named for it or quote it."""
 
     owner: "ProxiedRun"
     trail: Trail

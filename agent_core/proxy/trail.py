@@ -62,6 +62,10 @@ class Trail:
     def has_moved(self) -> bool:
         return self._last.pieces is not self._first_pieces
 
+    def is_aside(self, request: Shape) -> bool:
+        """Whether a request neither holds a turn of the model's nor opens as the last one did."""
+        return not request.turns and request.pieces[:1] != self._last.pieces[:1]
+
     def follow(self, request: Shape) -> None:
         self._last = request
         self._phrases: list[str] = []

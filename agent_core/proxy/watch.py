@@ -12,13 +12,14 @@ from agent_core.config import Config
 from agent_core.errors import SetupError
 from agent_core.limits import changed_by_control, differences
 from agent_core.proxy.allowance import WorstCase, broken_limit, overtime
-from agent_core.proxy.grouping import Clues, Conversations
+from agent_core.proxy.grouping import Clues, Conversations, same_brief
 from agent_core.proxy.models import Models
 from agent_core.proxy.options import ProxyOptions
 from agent_core.proxy.refusal import Refusal
 from agent_core.proxy.runs import Conversation, ProxiedRun, task_of
 from agent_core.proxy.trail import Trail
 from agent_core.recorder import Recorder, Request, new_id
+from policies.prompt import Prompt
 from storage import controls
 from storage.database import StorageError
 from storage.records import Control, Run, Status
@@ -43,16 +44,19 @@ class Watch:
         self._backlog: int | None = None  # None while the database is in order
 
     def place(self, request: Request, clues: Clues) -> Conversation:
-        now = time.time()
+        now, prompt = time.time(), request.prompt
         found = self.conversations.continued_by(clues, now)
-        owner = clues.name and self.conversations.run_named(clues.name, now)
-        if found is None or (owner and found.owner is not owner and not found.owner.refusal):
-            found = Conversation(owner or self._start(request, clues.name), Trail(clues.shape))
-            if owner and (nearest := self.conversations.nearest(owner, request.prompt)):
-                found.previous = nearest.previous
-        elif found.owner.run.status == "closed":
-            found.owner.reopen()
-            self._active[found.owner.run.id] = found.owner
+        named = self.conversations.run_named(clues.name, now) if clues.name else None
+        if found and found.owner.refusal:
+            owner = found.owner
+        else:
+            owner = named or (found.owner if found else self._start(request, clues.name))
+        if owner.run.status == "closed":
+            owner.reopen()
+            self._active[owner.run.id] = owner
+        if found is None or found.owner is not owner or _is_side_call(found, clues, prompt):
+            nearest = self.conversations.nearest(owner, prompt) if named else None
+            found = Conversation(owner, Trail(clues.shape), previous=nearest.previous if nearest else None)
         self.conversations.touch(found, now)
         return found
 
@@ -60,7 +64,7 @@ class Watch:
         keep_content = self.options.keep_content
         task = name or (task_of(request.prompt) if keep_content else "(content not kept)")
         run = Run(new_id(), task, str(request.model.name), POLICY, time.time(), "proxy")
-        run.limits = self.options.limits
+        run.limits, run.spec = self.options.limits, {"base_url": self.options.upstream}
         side_model = partial(self.models.named, request.api)
         recorder = Recorder(self._writer, run, keep_content=keep_content, side_model=side_model)
         self._active[run.id] = ProxiedRun(recorder, name)
@@ -177,3 +181,9 @@ class Watch:
                 owner.recorder.save()
         else:
             owner.recorder.event("warning", f"a proxied run takes no {order.kind}: only kill and limits")
+
+
+def _is_side_call(found: Conversation, clues: Clues, prompt: Prompt) -> bool:
+    """A judge or an extractor quotes the conversation under another brief, and had no cache of it to read."""
+    is_aside = not (clues.link or found.owner.refusal) and found.trail.is_aside(clues.shape)
+    return is_aside and not same_brief(found.prompt, prompt)

@@ -61,6 +61,11 @@ def both_faults(talk, step):
     one_screenshot(talk, step)
 
 
+def unmarked_and_edited(talk, step):
+    no_marker(talk, step)
+    clock_in_task(talk, step)
+
+
 async def advice_for(folder, habit, **options):
     async with before_sandbox(folder, **options) as rig:
         talk = rig.talk("anthropic", task=[{"type": "text", "text": "Begin."}, screenshot()])
@@ -83,6 +88,7 @@ async def advice_for(folder, habit, **options):
         (one_screenshot, "one screenshot is removed each call", "Prune in batches"),
         (trimmed_text, "old text is trimmed each call", "Trim in batches"),
         (one_batch, "each prune has the history after it written to the cache again", "less often"),
+        (unmarked_and_edited, "the history has no marker, and is rewritten every call", "Append each step"),
         (both_faults, "the history has no marker", "Prune in batches"),
     ],
 )
@@ -122,6 +128,7 @@ async def test_one_rewritten_message_is_charged_only_for_what_it_repeats(tmp_pat
         misses = [call.miss.tokens for call in (await rig.calls(run))[1:]]
         advice = await advise(rig.database, run)
     assert all(2000 < tokens < 2300 for tokens in misses)  # the instructions and the notes, not the page
+    assert "system prompt a marker" in advice[0].fix
     assert [item.problem for item in advice] == [
         "a message that was already sent is rewritten every call",
         "content is written to the cache and never read",

@@ -110,6 +110,19 @@ async def test_a_run_goes_on_from_its_own_summary(tmp_path):
         assert (await rig.calls(run))[2].pruned.chars > 6000
 
 
+async def test_a_judge_that_quotes_a_run_is_billed_to_it_and_does_not_derail_it(tmp_path):
+    findings = "\n".join(f"Book {n} costs {n} pounds." for n in range(5))
+    async with before_sandbox(tmp_path, {"model": Scripted([findings, "Correct."])}) as rig:
+        talk = rig.talk("anthropic")
+        await talk.read()
+        judging = {"system": "You judge. " * 500, "messages": [user(f"Is this right?\n{findings}")]}
+        await rig.post(BODY | judging)
+        talk.history += [said(findings), user("Go on.")]
+        await talk.read()
+        [run] = await rig.runs(3)
+        assert not any(call.miss or call.pruned for call in await rig.calls(run))
+
+
 async def test_a_name_gathers_conversations_without_false_misses(tmp_path):
     async with before_sandbox(tmp_path) as rig:
         main = rig.talk("anthropic", "/run/night%20job")

@@ -8,9 +8,9 @@ from decimal import Decimal
 import pytest
 from aiohttp import web
 
+from agent_core.analysis.whatif import what_if
 from agent_core.proxy import watch
 from agent_core.recorder import Recorder
-from agent_core.wire.chains import Chain
 from storage import database, queries
 from storage.records import Tokens
 from tests.agent_core.proxy.rig import BODY, PROVIDERS, REPLY, before_sandbox, before_stub, open_stream
@@ -120,14 +120,13 @@ async def test_chains_are_followed_and_can_be_rebuilt(tmp_path):
     async with before_sandbox(tmp_path) as rig:
         await asyncio.gather(chain(rig.talk("openai")), chain(rig.talk("openai")))
         runs = await rig.runs(8)
-        calls, history = await rig.calls(runs[0]), Chain()
-        for call in calls:
-            body, detail = await rig.document(call.request), await rig.document(call.detail)
-            whole = history.whole(body)
-            history.add(body, detail["response"])
+        calls, replay = await rig.calls(runs[0]), await what_if(rig.database, runs[0])
+        body, detail = await rig.document(calls[-1].request), await rig.document(calls[-1].detail)
     assert [run.calls for run in runs] == [4, 4]
     assert not any(call.miss or call.pruned for call in calls)
-    assert len(body["input"]) == 1 and whole["input"][0]["content"] == "Begin."
+    assert len(body["input"]) == 1  # stored as it was sent
+    keep_all = next(outcome for outcome in replay.outcomes if outcome.policy == "keep-all")
+    assert keep_all.cost == pytest.approx(runs[0].cost, rel=Decimal("0.1"))
     assert sum(detail["makeup"].values()) == calls[-1].tokens.prompt
 
 
