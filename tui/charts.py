@@ -113,7 +113,7 @@ def _stack(call: Call, rows: float, plain: bool) -> tuple[list[tuple[int, str, i
     mixed = []
     for y in {end // grain for end in ends.values() if end % grain}:
         cell = units[y * grain : (y + 1) * grain]
-        upper = max(dict.fromkeys(c for c in cell if c != cell[0]), key=cell.count, default=None)
+        upper = max((c for c in cell if c != cell[0]), key=dict(layers).__getitem__, default=None)
         mixed.append((y, _marker(_EIGHTHS[cell.count(cell[0])], cell[0], upper)))
     return solid, mixed
 

@@ -173,6 +173,12 @@ class RunScreen(Screen[None]):
         if self.allowed("new_run"):
             self.app.push_screen(forms.new_run(self.selected, self.start))
 
+    def action_study(self) -> None:
+        if (run := self.run_for("study")) and run.study_id:
+            from tui.screens.study_report import StudyReportScreen  # late: it brings in the whole agent
+
+            self.app.push_screen(StudyReportScreen(self.board.database, run.study_id))
+
     def action_sideways(self, by: int) -> None:
         """Left and right in a table."""
 

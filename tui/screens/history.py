@@ -4,6 +4,7 @@ import asyncio
 from typing import ClassVar, get_args
 
 from rich.text import Text
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
@@ -164,6 +165,8 @@ class HistoryScreen(RunScreen):
             self.dismiss()
 
     def action_search(self) -> None:
+        if self.focused is self._search:
+            raise SkipAction  # there, a slash is text
         self.set_focus(self._search)
 
     def action_inspect(self) -> None:
