@@ -11,6 +11,7 @@ from agent_core.study.design import Design
 from agent_core.study.matrix import Condition
 from agent_core.study.standing import Standing, cap_that_stopped, is_result, spent
 from storage import studies, upkeep
+from storage.database import open_database
 from storage.records import Run, Study
 from storage.writer import Writer
 
@@ -36,6 +37,7 @@ async def start_runs(
 
     A run that was cut off starts again: resumed, it would pay for a cold cache and skew its condition.
     """
+    await _clear_old_queue(writer, study, standing)
     runner.purse.spent = spent(standing.runs)
     started = [runner.start(setups[cell.condition], study.id, cell.key) for cell in standing.to_run]
 
@@ -51,6 +53,13 @@ async def start_runs(
     for task in by_task:
         task.add_done_callback(withdraw_queue_at_cap)
     await writer.flush()
-    if unbegun := [run.id for run in standing.runs if not run.calls and not is_result(run)]:
-        await upkeep.delete_runs(writer.database, unbegun)
     return [one.run for one in started]
+
+
+async def _clear_old_queue(writer: Writer, study: Study, standing: Standing) -> None:
+    """Runs that never left the queue hold nothing, and are about to be queued again."""
+    if unbegun := [run.id for run in standing.runs if not run.calls and not is_result(run)]:
+        # Deleting ends with a checkpoint, which the writer's own connection is too busy for.
+        async with open_database(writer.database.path) as database:
+            await upkeep.delete_runs(database, unbegun)
+        await studies.claim(writer.database, study, writer.runner_id)  # it goes with its last run

@@ -4,22 +4,16 @@ import csv
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from agent_core.study.items import Names
+from agent_core.study.items import Entry, Field, Names
+from agent_core.study.lines import BREAK, in_lines, unmarked
 from agent_core.study.wording import terms
 
-Field = tuple[str, str]  # a label, which may be empty, and its text
-
-MOST_LINES = 40  # of one entry in running text
 MOST_JSON_DEPTH = 30
+MOST_FALSE_STARTS = 200
 _JSON_START = re.compile(r"""\{\s*"|\[\s*[\[{"]""")
-_MARK = re.compile(r"(\s*)(?:(#{1,6})\s+)?(\**\d{1,5}[.)]\**\s+|[-*+•]\s+)?")
-_LABELLED = re.compile(r"""[\s*_"]*([^\W\d][\w ()£$€%]{0,40}?)[\s*_"]*(?::(?!//)|=|\|)(.+)""", re.DOTALL)
-_BETWEEN_FIELDS = re.compile(r"(?:[,;|]|\s[-–—·])\s+(?=[*_]*[^\W\d][\w ]{0,30}[*_]*:(?!//))")
-_BETWEEN_CLAUSES = (re.compile(r"(?<=[.!?;])\s+"), re.compile(r",\s+|\s+(?:and|while|but|\|)\s+"))
 _ROW_NUMBERS = ((), ("no",), ("n",), ("nr",), ("index",), ("row",))
 _HTML_LAYOUT = (
     (re.compile(r"\s*(?:</t[dh]>\s*)?<t[dh]\b[^<>]*>\s*", re.IGNORECASE), " | "),
@@ -27,12 +21,6 @@ _HTML_LAYOUT = (
     (re.compile(r"</?(?:tr|table|thead|tbody)\b[^<>]*>", re.IGNORECASE), ""),
     (re.compile(r"<li\b[^<>]*>", re.IGNORECASE), "\n- "),
 )
-
-
-@dataclass(frozen=True, slots=True)
-class Entry:
-    item: int
-    fields: list[Field]
 
 
 def entries(text: str, names: Names) -> Iterator[Entry]:
@@ -46,17 +34,8 @@ def entries(text: str, names: Names) -> Iterator[Entry]:
         lines = list(group)
         table = list(_in_table([_cells(line, separator) for line in lines], names)) if separator else []
         yield from table
-        running += ["", "#"] if table else lines
-    yield from _in_lines(running, names)
-
-
-def fields_of(lines: list[str]) -> list[Field]:
-    fields = []
-    for line in lines:
-        for part in _BETWEEN_FIELDS.split(_unmarked(line).strip(" |")):
-            labelled = _LABELLED.fullmatch(part)
-            fields.append((labelled[1], labelled[2]) if labelled else ("", part))
-    return fields
+        running += [BREAK] if table else lines
+    yield from in_lines(running, names)
 
 
 def _owner(fields: list[Field], names: Names) -> int | None:
@@ -70,11 +49,12 @@ def _owner(fields: list[Field], names: Names) -> int | None:
 def _split_json(text: str) -> tuple[list[Any], str]:
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
     documents, rest, done, at = [], [], 0, 0
-    while start := _JSON_START.search(text, at):
+    false_starts = 0
+    while false_starts < MOST_FALSE_STARTS and (start := _JSON_START.search(text, at)):
         try:
             document, at = decoder.raw_decode(text, start.start())
         except (ValueError, RecursionError):  # cut short, perhaps: the objects inside may still be whole
-            at = start.start() + 1
+            at, false_starts = start.start() + 1, false_starts + 1
         else:
             is_words = isinstance(document, list) and all(isinstance(part, str) for part in document)
             if is_words and text[text.rfind("\n", 0, start.start()) + 1 : start.start()].strip():
@@ -91,8 +71,7 @@ def _in_json(node: Any, key: str, names: Names, depth: int) -> Iterator[Entry]:
     if (item := names.item_called(key)) is not None:
         yield Entry(item, [("", key), *_leaves(node, "", depth)])
     elif isinstance(node, str):
-        if depth > MOST_JSON_DEPTH - 3 or "{" not in node:
-            yield from entries(node, names)
+        yield from entries(node, names)
     elif isinstance(node, dict | list):
         children = list(node.items()) if isinstance(node, dict) else [(key, child) for child in node]
         leaves = list(_leaves(node, key, depth))
@@ -145,7 +124,7 @@ def _separator(line: str) -> str:
 
 def _cells(line: str, separator: str) -> list[str]:
     if separator == "|":
-        return re.split(r"(?<!\\)\|", _unmarked(line).strip().removeprefix("|").removesuffix("|"))
+        return re.split(r"(?<!\\)\|", unmarked(line).strip().removeprefix("|").removesuffix("|"))
     try:
         return next(csv.reader([line], delimiter=separator))
     except csv.Error:
@@ -175,82 +154,3 @@ def _in_table(rows: list[list[str]], names: Names) -> Iterator[Entry]:
     # Rows of `label | value` under one name are that item's details, not a table of items.
     if not (len(found) < 2 and any(names.column_called(row[0]) for row in rows[1:])):
         yield from found
-
-
-def _in_lines(lines: list[str], names: Names) -> Iterator[Entry]:
-    named = [names.items_in(_unmarked(line)) for line in lines]
-    taken = 0
-    for at, items in enumerate(named):
-        if len(items) > 1:
-            yield from _in_clauses(_unmarked(lines[at]), names, _BETWEEN_CLAUSES)
-        elif items and at >= taken:
-            start, end = _extent(lines, named, at, taken, names)
-            yield Entry(items[0], fields_of(lines[start:end]))
-            taken = end
-
-
-def _extent(lines: list[str], named: list[list[int]], at: int, first: int, names: Names) -> tuple[int, int]:
-    """The lines that belong with a name: to the next name, sibling or heading, or its own block."""
-    label = names.column_called(fields_of([lines[at]])[0][0])
-    start = at
-    if label == 0:  # `Title: …` need not be the first field of its block
-        while start > first and _is_field(lines[start - 1], names) and not _opens_block(lines, start):
-            start -= 1
-    rank = _rank(lines[start])
-    end = at + 1
-    while end < min(len(lines), at + MOST_LINES) and named[end] in ([], named[at]):
-        line = lines[end]
-        if label == 0 and not line.strip():
-            break
-        if names.column_called(fields_of([line])[0][0]) == 0 and not named[end]:
-            break  # an item that the reference does not have
-        is_own_field = _is_field(line, names) and not _opens_block(lines, end)
-        if _rank(line) <= (rank if rank < _PLAIN else _LISTED - 1) and not is_own_field:
-            break
-        if not line.strip() and rank >= _LISTED and end > at + 1:
-            break
-        end += 1
-    return start, end
-
-
-_LISTED, _PLAIN = 10, 1000
-
-
-def _rank(line: str) -> int:
-    """Headings outrank list entries, which outrank plain lines. Lower is higher."""
-    mark = _MARK.match(line)
-    assert mark
-    if mark[2] or line == "#":
-        return len(mark[2] or "#")
-    return _LISTED + 2 * len(mark[1]) + (not mark[3].strip("*")[:1].isdigit()) if mark[3] else _PLAIN
-
-
-def _opens_block(lines: list[str], at: int) -> bool:
-    """Whether a line is a list entry with its fields under it."""
-    return at + 1 < len(lines) and _rank(lines[at]) < _rank(lines[at + 1]) and bool(lines[at + 1].strip())
-
-
-def _is_field(line: str, names: Names) -> bool:
-    return names.column_called(fields_of([line])[0][0]) is not None
-
-
-def _unmarked(line: str) -> str:
-    """The number of a list entry is no fact."""
-    return _MARK.sub("", line, count=1)
-
-
-def _in_clauses(text: str, names: Names, splitters: tuple[re.Pattern[str], ...]) -> Iterator[Entry]:
-    """Several items on one line. A clause with no name goes with the one before."""
-    latest = None
-    for clause in splitters[0].split(text) if splitters else [text]:
-        items = names.items_in(clause)
-        if len(items) == 1:
-            latest = Entry(items[0], fields_of([clause]))
-            yield latest
-        elif not items and latest:
-            yield Entry(latest.item, fields_of([clause]))
-        elif items:
-            latest = None
-            yield from _in_clauses(clause, names, splitters[1:]) if splitters[1:] else ()
-    for item in names.items_in(text):
-        yield Entry(item, [])

@@ -1,9 +1,20 @@
 """Finding a reference's items and columns by name."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 
 from agent_core.study.reference import Reference
 from agent_core.study.wording import Terms, spellings, terms
+
+Field = tuple[str, str]  # a label, which may be empty, and its text
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """What a text says about one item."""
+
+    item: int
+    fields: list[Field]
 
 
 class Names:

@@ -14,6 +14,7 @@ from storage.records import Json
 
 MAX_FACTS = 20_000
 MAX_CELL_CHARS = 2000
+_ABOVE_HEADER = 3  # rows of titles and notes that may be as wide as the table
 _DELIMITERS = "\t;,"
 _ROUNDED_OFF = re.compile(r"\d[.,]\d+E\+\d\d")
 _ERROR_CELL = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|##+)")
@@ -81,27 +82,30 @@ def _rows(text: str, delimiter: str, *, strict: bool = False) -> list[_Row]:
     return rows
 
 
-def _usual_width(rows: list[_Row]) -> tuple[int, int]:
-    """How many rows have it, and the width."""
+def _usual_width(rows: list[_Row]) -> int:
+    """One, unless most rows have several cells. The first few may be a title, so they are let off."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-    return max(((count, width) for width, count in widths.items()), default=(0, 1))
+    narrow = sum(len(row.cells) == 1 for row in rows[_ABOVE_HEADER:])
+    if widths.total() < 2 or widths.total() < narrow:
+        return 1
+    return max(widths, key=lambda width: (widths[width], -width))
 
 
 def _evenness(text: str, delimiter: str) -> tuple[int, bool]:
+    """How many rows it splits. Of two that split as many, a comma is likelier to be in the cells."""
     rows = _rows(text[:50_000], delimiter)
-    return sum(len(row.cells) > 1 for row in rows), delimiter == "," and not _usual_width(rows)[0]
+    split = sum(len(row.cells) > 1 for row in rows) if _usual_width(rows) > 1 else 0
+    return split, delimiter == "," and not split
 
 
 def _from_header_on(rows: list[_Row]) -> list[_Row]:
-    """Above the header may stand a title and notes: rows that are narrower, or few and set apart by a gap."""
-    count, width = _usual_width(rows)
-    if 2 * count < sum(len(row.cells) == 1 for row in rows[3:]):
-        width = 1
+    """Titles and notes above the header are narrower than the table, or a clear header follows them."""
+    width = _usual_width(rows)
     rows = rows[next((n for n, row in enumerate(rows) if len(row.cells) >= width), 0) :]
-    gaps = [n for n, row in enumerate(rows) if n and row.follows_gap]
-    if gaps and gaps[0] <= 3 and _heads(rows[gaps[0] :]):
-        return rows[gaps[0] :]
-    if gaps[:1] == [1] and width == 1 and 2 not in gaps:
+    for n, row in enumerate(rows[1 : _ABOVE_HEADER + 1], 1):
+        if (row.follows_gap or any(map(is_number, rows[n - 1].cells))) and _heads(rows[n:]):
+            return rows[n:] if not _heads(rows[:n]) else rows
+    if width == 1 and [row.follows_gap for row in rows[1:3]] == [True, False]:
         raise _Unreadable(
             rows[0], "this could be a title or the header: remove it, or the empty row after it"
         )

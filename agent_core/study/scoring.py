@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
-from agent_core.study.entries import Entry, entries, fields_of
-from agent_core.study.items import Names
+from agent_core.study.entries import entries
+from agent_core.study.items import Entry, Names
+from agent_core.study.lines import fields_of
 from agent_core.study.reference import Reference
-from agent_core.study.wording import holds, spellings, terms
+from agent_core.study.wording import Terms, holds, spellings, terms
 
 Fact = tuple[int, int]  # an item's row and the column
 _PAGE_HEAD = re.compile(r'^<page url="(.*?)" title="(.*)".*>$', re.MULTILINE)
@@ -59,5 +60,5 @@ class Scorer:
                     break
 
 
-def _without(words: tuple[str, ...], name: tuple[str, ...]) -> tuple[str, ...]:
+def _without(words: Terms, name: Terms) -> Terms:
     return tuple(f" {' '.join(words)} ".replace(f" {' '.join(name)} ", " _ ").split())

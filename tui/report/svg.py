@@ -50,8 +50,8 @@ class CallScale:
             if height := round(HEIGHT * size / self.tokens, 1):
                 top -= height
                 layers.append((kind, round(top, 1), height))
-        size = f"{count(tokens.prompt)} tokens, {cache_share(tokens)} cached"
-        words = f"Call {call.n}: {size}, {dollars(call.cost)}"
+        prompt = f"{count(tokens.prompt)} tokens, {cache_share(tokens)} cached"
+        words = f"Call {call.n}: {prompt}, {dollars(call.cost)}"
         miss = f", miss: {call.miss.cause.replace('_', ' ')}" if call.miss else ""
         return Bar(group[0].n - 1, len(group), layers, any(call.pruned for call in group), words + miss)
 
