@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 
 
@@ -11,3 +14,28 @@ def apart_from_the_user(monkeypatch, tmp_path_factory):
     for provider in ("ANTHROPIC", "OPENAI"):
         monkeypatch.delenv(f"{provider}_API_KEY", raising=False)
         monkeypatch.delenv(f"{provider}_BASE_URL", raising=False)
+
+
+@pytest.fixture
+async def rig(tmp_path):
+    from tests.support.rig import Rig
+
+    made = Rig(tmp_path / "runs.db")
+    async with made.held:
+        yield made
+
+
+@pytest.fixture
+def paper(monkeypatch):
+    """Gives the runner a paper browser, and makes its retries quick."""
+    from tests.support.paper import PaperPool
+
+    pool = PaperPool()
+    monkeypatch.setattr("agent_core.agent.runner.BrowserPool", pool)
+    monkeypatch.setattr("agent_core.agent.caller.FIRST_WAIT_SECONDS", 0.01)
+    return pool
+
+
+@pytest.fixture
+def configure(apart_from_the_user):
+    return Path(os.environ["CACHEWATCH_CONFIG"]).write_text

@@ -48,7 +48,7 @@ class Conversation:
     @property
     def budget(self) -> int:
         setup = self._setup
-        return fitted_budget(setup.policy, setup.spec.history_budget, self.traits, self._fixed_tokens)
+        return fitted_budget(setup.policy, setup.spec.history_budget, setup.model.traits, self._fixed_tokens)
 
     def add(self, turn: Turn) -> None:
         self.history = self.history.add(turn)

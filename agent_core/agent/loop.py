@@ -60,7 +60,11 @@ class Agent:
             await self._steering.gate()
             for note in self._steering.take_notes():
                 self._add(Turn.instruction(briefing.note(note)))
+            run = self._recorder.run
+            drift = run.drift
             if ending := await self._take(await self._caller.ask()):
+                if ending.status == "limit":  # an answer that had to be asked for is no recovery
+                    run.drift = drift
                 return ending
             self._steering.react_to_drift()
 

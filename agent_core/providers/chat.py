@@ -17,9 +17,14 @@ class ChatDialect(Dialect):
             "max_tokens": max_output,
             "stream": True,
             "stream_options": {"include_usage": True},
-            "tools": [{"type": "function", "function": tool} for tool in self.preamble.tools],
+            "tools": [{"type": "function", "function": tool} for tool in self._own_tools()],
             "messages": [self.marked(system) if self._takes_markers else system, *self.messages(plan)],
         }
+
+    def _own_tools(self) -> list[Json]:
+        """A server may put the tools first and reuse any shared prefix, so they name the run as well."""
+        first, *rest = self.preamble.tools
+        return [first | {"description": f"(Run {self.preamble.cache_key}.) {first['description']}"}, *rest]
 
     @property
     def _takes_markers(self) -> bool:

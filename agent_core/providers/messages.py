@@ -54,7 +54,10 @@ class MessagesDialect(Dialect):
 
 def _reply_content(reply: Reply) -> list[Json]:
     if reply.parts:
-        return [json.loads(part.json) for part in reply.parts]
+        ending = (
+            [{"type": "text", "text": NO_REPLY}] if reply.parts[-1].is_thinking and not reply.calls else []
+        )
+        return [json.loads(part.json) for part in reply.parts] + ending  # thinking may not end a message
     calls = [
         {"type": "tool_use", "id": call.id, "name": call.name, "input": parse_arguments(call.arguments) or {}}
         for call in reply.calls

@@ -77,7 +77,11 @@ def main() -> None:
         status = 2
     except click.Abort:
         status = 130
-    except BrokenPipeError:  # as after `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 1
+    except OSError as error:
+        if not isinstance(error, BrokenPipeError):  # as after `| head`
+            print(f"cachewatch: {one_line(str(error), 1000)}", file=sys.stderr)
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # or Python would try to flush it again
+        status = 2
     sys.exit(status)

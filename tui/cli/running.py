@@ -71,9 +71,7 @@ async def see_out(writer: Writer, runner: "Runner", runs: list[Run], as_json: bo
     launch.announce([run.id for run in runs])
     await runner.wait()
     # Before the database is closed, so that a failing disk cannot cost the user an answer.
-    with suppress(OSError):
-        return say_results(runs, as_json)
-    return 1
+    return say_results(runs, as_json)
 
 
 @asynccontextmanager

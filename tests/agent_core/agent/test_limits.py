@@ -1,0 +1,115 @@
+import asyncio
+from decimal import Decimal
+
+import pytest
+
+from agent_core.agent.briefing import LAST_CALL
+from agent_core.limits import LimitReached, Purse
+from agent_core.pricing import Prices, Rates
+from agent_core.sandbox.model import Call, Reply
+from agent_core.spec import Capacity
+from storage.records import Limits
+from tests.support.rig import ALL_APIS, FINISH, HOSTED, NEXT, SOL, until
+
+pytestmark = pytest.mark.usefixtures("paper")
+
+
+def until_told_to_stop(request):
+    is_last = LAST_CALL in [part.text for part in request.news]
+    return Reply(calls=(Call("finish", {"answer": "So far: little."}) if is_last else NEXT,))
+
+
+@pytest.mark.parametrize("model", ALL_APIS)
+async def test_the_last_allowed_step_asks_for_the_answer_so_far(rig, model):
+    await rig.serve(until_told_to_stop)
+    run = await rig.run(model, limits=Limits(steps=4))
+    assert (run.status, run.calls, run.answer) == ("limit", 4, "So far: little.")
+    assert run.reason == "reached the step limit of 4"
+    assert (await rig.calls(run))[-1].miss is None
+
+
+async def test_a_model_that_will_not_answer_still_stops(rig):
+    await rig.serve([NEXT])
+    run = await rig.run(limits=Limits(steps=3))
+    assert (run.status, run.calls, run.answer) == ("limit", 3, None)
+
+
+@pytest.mark.parametrize("model", HOSTED)
+@pytest.mark.parametrize("cache", ["on", "off"])
+@pytest.mark.parametrize("limits", [Limits(cost=Decimal("0.25")), Limits(tokens=90_000)])
+async def test_cost_and_token_limits_hold_and_leave_room_for_an_answer(rig, model, cache, limits):
+    await rig.serve(until_told_to_stop, cache=cache)
+    run = await rig.run(model, limits=limits)
+    assert (run.status, run.answer) == ("limit", "So far: little.")
+    assert run.cost <= run.limits.cost
+    assert run.tokens.total <= run.limits.tokens
+    assert run.calls > 4
+
+
+async def test_the_output_allowance_shrinks_to_fit_the_cost_limit(rig):
+    await rig.serve(["word " * 50_000])
+    run = await rig.run(limits=Limits(cost=Decimal("0.05")))
+    assert (await rig.requests(run))[0]["max_tokens"] < 5000
+    assert Decimal("0.03") < run.cost <= Decimal("0.05")
+
+
+async def test_a_limit_too_low_for_one_call_spends_nothing(rig):
+    box = await rig.serve([FINISH])
+    run = await rig.run(limits=Limits(cost=Decimal("0.001")))
+    assert (run.status, run.reason, box.ledger) == ("limit", "reached the cost limit of $0.001", [])
+
+
+async def test_the_time_limit_cuts_a_call_short(rig):
+    box = await rig.serve([FINISH])
+    box.inject("stall")
+    run = await rig.start()
+    await until(lambda: box.ledger)
+    await rig.send(run, "limits", '{"seconds": 0.001}')
+    run = await rig.ended(run)
+    assert (run.status, run.reason, run.estimated) == ("limit", "reached the time limit of 0.001 s", True)
+
+
+async def test_m7_at_most_two_calls_of_four_cents_share_ten():
+    purse, out, most, refused = Purse(Decimal("0.10")), [], [], []
+    prices = Prices("test", Rates(*map(Decimal, (1, 10, 1, 1, 1))))
+
+    async def agent():
+        try:
+            while True:
+                async with purse.reserve(prices, 20_000, 2000) as reservation:
+                    out.append(reservation)
+                    most.append(len(out))
+                    await asyncio.sleep(0)
+                    out.pop()
+                    reservation.spent = Decimal("0.01")
+        except LimitReached as limit:
+            refused.append(str(limit))
+
+    await asyncio.gather(*(agent() for _ in range(8)))
+    assert max(most) == 2
+    assert Decimal("0.07") < purse.spent <= Decimal("0.10")
+    assert refused == ["the total cost limit of $0.10"] * 8
+
+
+async def test_m7_eight_runs_stay_under_their_total(rig):
+    await rig.serve([NEXT], latency=0.02, cache="off")
+    runs = await rig.start_all([rig.spec(SOL)] * 8, Capacity(8, Decimal("0.10")))
+    ended = [await rig.ended(run) for run in runs]
+    assert {(run.status, run.reason) for run in ended} == {("limit", "reached the total cost limit of $0.10")}
+    assert Decimal("0.03") < sum(run.cost for run in ended) <= Decimal("0.10")
+
+
+async def test_no_more_runs_are_under_way_than_the_concurrency(rig):
+    box = await rig.serve([FINISH])
+    box.inject("stall", times=2)
+    runs = await rig.start_all([rig.spec()] * 3, Capacity(2))
+    await until(lambda: len(box.ledger) == 2)
+    assert [run.activity for run in runs] == ["thinking", "thinking", "queued"]
+    await rig.send(runs[0], "kill")
+    await until(lambda: runs[2].status == "answered")
+
+
+async def test_the_default_total_does_not_undercut_a_runs_own_limit(rig):
+    await rig.serve([FINISH])
+    await rig.run(limits=Limits(cost=Decimal(80)))
+    assert rig.runner.purse.cap == 80
