@@ -4,10 +4,12 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from agent_core.errors import SetupError
+from agent_core.study.notation import Notation, Unclear
 from agent_core.study.wording import Terms, is_number, terms
 from agent_core.userfiles import read_text
 from storage.records import Json
@@ -16,10 +18,6 @@ MAX_FACTS = 20_000
 MAX_CELL_CHARS = 2000
 _ABOVE_HEADER = 3  # rows of titles and notes that may be as wide as the table
 _DELIMITERS = "\t;,"
-_ROUNDED_OFF = re.compile(r"\d[.,]\d+E\+\d\d")
-_ERROR_CELL = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|##+)")
-_THREE_PLACES = re.compile(r"\D*[1-9]\d{0,2}([.,])\d{3}\D*")
-_DECIMAL_MARK = re.compile(r"\D*[\d.,]*\d([.,])(?:\d\d?|\d{4,})\D*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,7 +138,7 @@ def _reference(header: _Row, rows: list[_Row], delimiter: str) -> Reference:
     for n in kept:
         if not names[n]:
             raise _Unreadable(header, f"column {n + 1} has no name: name it, or remove it")
-    items = tuple(zip(*(_with_plain_numbers(columns[n], rows, delimiter) for n in kept), strict=True))
+    items = tuple(zip(*(_plain(columns[n], rows, delimiter) for n in kept), strict=True))
     _check_names(items, rows)
     return Reference(tuple(header.cells[n] for n in kept), items)
 
@@ -157,25 +155,15 @@ def _check_shape(header: _Row, row: _Row) -> None:
     for cell in row.cells:
         if len(cell) > MAX_CELL_CHARS:
             raise _Unreadable(row, f"a cell is longer than the limit of {MAX_CELL_CHARS:,} characters")
-        if _ROUNDED_OFF.fullmatch(cell) or _ERROR_CELL.fullmatch(cell):
-            raise _Unreadable(row, f"a spreadsheet has put {cell!r} in place of a value: enter it as text")
 
 
-def _with_plain_numbers(column: list[str], rows: list[_Row], delimiter: str) -> list[str]:
-    """`1,234` and `1.234` each mean two things. The column's other numbers, or the separator, say which."""
-    marks = {found[1] for cell in column if (found := _DECIMAL_MARK.fullmatch(cell))}
-    if not marks and delimiter != ";":
-        marks = {"."}
-    plain = []
+def _plain(column: list[str], rows: list[_Row], delimiter: str) -> Iterator[str]:
+    notation = Notation(column, delimiter)
     for cell, row in zip(column, rows, strict=True):
-        if (found := _THREE_PLACES.fullmatch(cell)) and is_number(cell):
-            if len(marks) != 1:
-                raise _Unreadable(
-                    row, f"{cell!r} could be a whole number or a fraction: write it as 1234, or as 1.2340"
-                )
-            cell = cell.replace(found[1], "." if found[1] in marks else "")
-        plain.append(cell)
-    return plain
+        try:
+            yield notation.plain(cell)
+        except Unclear as problem:
+            raise _Unreadable(row, str(problem)) from None
 
 
 def _check_names(items: tuple[tuple[str, ...], ...], rows: list[_Row]) -> None:

@@ -24,6 +24,7 @@ _TERM = re.compile(
       (?:https?://|(?=www\.))(?:www\.)?(?P<host>(?:(?![/?\#]){_URL_PART})+)(?P<path>{_URL_PART}*)
     | (?<![\w<)/])\.{{0,2}}(?P<relative>/\w{_URL_PART}*)
     | (?P<iso>\d{{4}}[-/]\d\d[-/]\d\d)(?:t(?=\d)|(?!\d))
+    | (?P<first>[0-3]?\d)(?P<mark>[/.-])(?P<second>[0-3]?\d)(?P=mark)(?P<last>\d{{4}})(?![.]?\d)
     | (?P<day>\d\d?)(?:st|nd|rd|th)?[ -](?P<month>{_MONTH})[.,]?[ -](?P<year>\d{{4}})\b
     | (?P<us_month>{_MONTH})\.?[ ](?P<us_day>\d\d?)(?:st|nd|rd|th)?,?[ ](?P<us_year>\d{{4}})\b
     | (?P<minus>(?<![\w.%)-])[-−][$£€¥]?)?(?:(?:{_CURRENCIES})[ ]?)?(?:
@@ -64,6 +65,8 @@ def spellings(value: str) -> tuple[Terms, ...]:
     own = terms(value)
     if len(own) == 2 and own[0].startswith(NO_HOST):
         return (own[1:],) if own[0] == NO_HOST else (own, (NO_HOST, own[1]))
+    if date := re.fullmatch(r"(\d{4})-(\d\d)-(\d\d)", " ".join(own)):
+        return own, (date.expand(r"\3/\2/\1"),), (date.expand(r"\2/\3/\1"),)
     return (own,) if own else ()
 
 
@@ -81,7 +84,7 @@ def holds(text: Terms, wanted: Terms) -> bool:
 
 def is_number(text: str) -> bool:
     found = terms(text)
-    return len(found) == 1 and re.fullmatch(r"-?\d[\d.-]*", found[0]) is not None
+    return len(found) == 1 and re.fullmatch(r"-?\d[\d./-]*", found[0]) is not None
 
 
 def _number(match: re.Match[str]) -> str:
@@ -98,5 +101,7 @@ def _path(path: str) -> str:
 def _date(match: re.Match[str]) -> str:
     if match["iso"]:
         return match["iso"].replace("/", "-")
+    if match["first"]:
+        return f"{int(match['first']):02}/{int(match['second']):02}/{match['last']}"
     month = _MONTHS.index((match["month"] or match["us_month"])[:3]) + 1
     return f"{match['year'] or match['us_year']}-{month:02}-{int(match['day'] or match['us_day']):02}"

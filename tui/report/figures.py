@@ -1,7 +1,7 @@
 """A condition's figures in words, the same in every format."""
 
 from collections.abc import Callable
-from decimal import Decimal
+from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
 from agent_core.study.comparison import Outcome, Ratio, ratio
 from agent_core.study.measures import Measured
@@ -56,7 +56,9 @@ def times(found: Ratio | None) -> str:
     if found is None:
         return NOTHING
     places = 0 if found.value >= 20 else 1 if found.value >= 2 else 2 if found.value >= 0.1 else 3
-    return f"{_BOUND_SIGNS[found.bound]}{found.value:.{places}f}×{'' if found.is_distinct else ' ?'}"
+    rounding = {"lower": ROUND_FLOOR, "upper": ROUND_CEILING}.get(found.bound)  # so that a bound stays true
+    value = Decimal(f"{found.value:.6f}").quantize(Decimal(1).scaleb(-places), rounding)
+    return f"{_BOUND_SIGNS[found.bound]}{value}×{'' if found.is_distinct else ' ?'}"
 
 
 def against(baseline: Outcome | None, outcome: Outcome, figure: str) -> str:

@@ -61,8 +61,8 @@ def verdict(report: Report, outcomes: list[Outcome]) -> str:
     best = min(sound, key=_median_cost)
     words = f"Cheapest that {quality} in every run: {_name(best)}, {figures.middle(best, 'cost_usd')} a run"
     baseline = report.own_baseline(best)
-    if baseline and baseline is not best and (gain := ratio(baseline, best, "cost_usd")):
-        words += f" ({figures.times(gain).removesuffix(' ?')} cheaper than {_name(baseline)})"
+    if baseline and (gain := ratio(baseline, best, "cost_usd")) and gain.value > 1 and gain.is_distinct:
+        words += f" ({figures.times(gain)} cheaper than {_name(baseline)})"
     costs = best.values("cost_usd")
     if close := [o for o in sound if o is not best and not are_distinct(costs, o.values("cost_usd"))]:
         words += f". Repeats are too few to tell it from {'; '.join(map(_name, close))}"

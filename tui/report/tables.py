@@ -60,7 +60,7 @@ def same_model(report: Report, outcomes: list[Outcome]) -> Table:
     columns = [
         *_CONDITION,
         _ANSWERED,
-        _spread("Score", "found"),
+        _spread(f"Score/{report.reference.total}" if report.reference else "Score", "found"),
         _spread("Cost", "cost_usd"),
         ("Per correct", figures.per_correct),
         _spread("Time", "seconds"),

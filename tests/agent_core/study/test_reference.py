@@ -55,7 +55,10 @@ def test_empty_cells_are_not_facts(read):
     assert read("Title,Price,Note\nDune,1,\nEmma,2\nUlysses,-,long\n").total == 6
 
 
-def test_a_column_settles_what_its_separators_mean(read):
+def test_a_column_settles_what_its_numbers_and_dates_mean(read):
+    assert read("Item,Day\na,05/03/2026\nb,25/03/2026\n").items[0] == ("a", "2026-03-05")
+    assert read("Item,Day\na,05/03/2026\nb,03/25/2026\n").items[0] == ("a", "2026-05-03")
+    assert read("Item,Weight\na,1.05370E+03\n").items[0] == ("a", "1053.70")
     assert read("Item;Weight\na;1.234\nb;2,5\n").items[0] == ("a", "1234")
     assert read("Item;Weight\na;1,234\nb;2,5\n").items[0] == ("a", "1.234")
     assert read('Item,Weight\na,"1,234"\n').items[0] == ("a", "1234")
@@ -77,6 +80,7 @@ def test_a_column_settles_what_its_separators_mean(read):
         (",Title,Price\n0,Dune,1\n", "column 1 has no name"),
         (PLAIN + "Checked on Monday\n", "line 5: 'Checked on Monday' has no facts"),
         ("Title,ISBN\nDune,9.78044E+12\n", "line 2: a spreadsheet has put '9.78044E+12'"),
+        ("Item,Day\na,05/03/2026\n", "line 2: '05/03/2026' could start with the day or the month"),
         ("Item;Weight\na;1.234\n", "line 2: '1.234' could be a whole number or a fraction"),
         ("Books\n\nTitle\nDune\nEmma\n", "line 1: this could be a title or the header"),
         pytest.param("a,b\n" + "x,1\n" * 10_001, "limit of 20,000 facts", id="many facts"),

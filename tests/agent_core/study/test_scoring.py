@@ -110,6 +110,7 @@ def test_an_item_borrows_nothing_from_an_unknown_neighbour(layout):
         ("Tom & Jerry’s", "Tom &amp; Jerry's"),
         ("Café", "Cafe\u0301"),
         ("2026-03-05", "March 5th, 2026"),
+        ("2026-03-25", "25.3.2026"),
         ("5 Mar 2026", "2026-03-05"),
         ("/book/0001", "[link](http://127.0.0.1:8000/book/0001)"),
         ("https://www.shop.example/a%20b/", "http://shop.example/a%20b."),

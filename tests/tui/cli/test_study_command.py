@@ -43,7 +43,7 @@ class Bench:
             "repeats": 2,
             "concurrency": 1,
         }
-        lines = [f"{key} = {json.dumps(value)}" for key, value in (settings | changes).items()]
+        lines = [f"{key} = {json.dumps(value)}" for key, value in (settings | changes).items() if value]
         for model in models:
             base_url = self.box.base_url(ModelName.parse(model).provider)
             lines += "[[models]]", f'name = "{model}"', f'base_url = "{base_url}"'
@@ -164,3 +164,11 @@ async def test_a_running_study_is_not_run_twice_and_stops_when_all_are_killed(be
     bench.hang_after = None
     assert (await bench.study("--retry")).status == 0
     assert sorted(run.status for run in await bench.stored()) == ["answered"] * 4 + ["killed"]
+
+
+async def test_the_shop_can_be_served_to_the_users_own_models(bench):
+    bench.write(url=None, repeats=1, policies=["tail"], **{"sandbox.shop_only": True})
+    done = await bench.study()
+    [run] = await bench.stored()
+    assert (done.status, len(bench.box.ledger), "no real money" in done.err) == (0, 2, False)
+    assert run.spec["url"] not in (None, bench.box.shop_url)
