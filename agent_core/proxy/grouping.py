@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from agent_core.proxy.runs import Conversation, ProxiedRun
-from agent_core.proxy.trail import Shape
+from agent_core.proxy.trail import Kinship, Shape
 from policies.prompt import Prompt
 
 MOST_CONVERSATIONS = 500  # of live and closed runs, and as many again of stopped ones
@@ -16,6 +16,7 @@ _BRIEF = ("tools", "system")
 @dataclass(frozen=True, slots=True)
 class Clues:
     shape: Shape
+    model: str
     name: str | None
     link: str | None  # previous_response_id, or the provider's id for the conversation
     is_retry: bool  # by the SDK's own word
@@ -31,8 +32,7 @@ class Conversations:
         if clues.link:  # such a request holds only its newest turn, which says nothing about whose it is
             return next((known for known in reversed(candidates) if clues.link in known.links), None)
         ranked = [
-            # Of twins that cannot be told apart, one that is free to go on is taken.
-            ((kinship, not known.calls_out, not known.owner.refusal, known.seen_at), known)
+            (_rank(known, kinship, clues), known)
             for known in candidates
             if (kinship := known.trail.kinship(clues.shape, takes_repeat=_takes_repeat(known, clues, now)))
         ]
@@ -66,6 +66,13 @@ class Conversations:
         for known in gone:
             del self._known[known]
         return {known.owner for known in gone} - {known.owner for known in self._known}
+
+
+def _rank(known: Conversation, kinship: Kinship, clues: Clues) -> tuple[float, ...]:
+    """Of twins that cannot be told apart, one that is free to go on is taken."""
+    likeness = (kinship.shared_start, known.owner.run.model == clues.model, kinship.shared)
+    is_free = (not known.calls_out, not known.owner.refusal)
+    return kinship.echoes_reply, kinship.is_due, *likeness, *is_free, known.seen_at
 
 
 def _takes_repeat(known: Conversation, clues: Clues, now: float) -> bool:

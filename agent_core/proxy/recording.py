@@ -86,7 +86,8 @@ class Recording:
 
         link = link_of(body) if api is RESPONSES else None
         is_retry = headers.get("x-stainless-retry-count", "0") != "0"
-        found = self._conversation = watch.place(request, Clues(shape, self._route.run_name, link, is_retry))
+        clues = Clues(shape, str(model.name), self._route.run_name, link, is_retry)
+        found = self._conversation = watch.place(request, clues)
         if not is_readable:
             found.owner.recorder.warn("a request is counted, but cannot be examined")
         elif link and link in found.chain:

@@ -4,8 +4,8 @@ import json
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice, takewhile
-from typing import Any, NamedTuple
+from itertools import islice, takewhile, zip_longest
+from typing import Any
 
 from agent_core.analysis.misses import shared_length
 from agent_core.wire.reading import Reading
@@ -41,12 +41,11 @@ class Shape:
         return cls(pieces, frozenset(pieces), tuple(hash(block.digest) for block in turns), newest)
 
 
-class Kinship(NamedTuple):
-    """Compares field by field: the greater, the likelier."""
-
+@dataclass(frozen=True, slots=True)
+class Kinship:
     echoes_reply: bool
     is_due: bool  # the next step after an answer, or the same again after a failure
-    shared_start: int
+    shared_start: int  # pieces
     shared: int
 
 
@@ -78,8 +77,9 @@ class Trail:
         ids = (*(seal[:PHRASE_CHARS] for seal in seals), *(call.id for call in reply.calls))
         self._ids.extend(mark for mark in ids if len(mark) >= UNIQUE_ID_CHARS)
         said = (reply.text, *(call.arguments for call in reply.calls))
-        texts = (text for whole in said for text in _texts(whole))
-        lines = (line.strip()[:PHRASE_CHARS] for text in texts for line in text.splitlines())
+        fields = (text.splitlines() for whole in said for text in _texts(whole))
+        # First lines first, or one long field of reasoning would crowd out those that an agent keeps.
+        lines = (line.strip()[:PHRASE_CHARS] for row in zip_longest(*fields, fillvalue="") for line in row)
         # What the request already held proves nothing by coming back.
         phrases = (line for line in lines if len(line) >= SHORTEST_PHRASE and line not in self._last.newest)
         self._phrases = list(dict.fromkeys(islice(phrases, MOST_MARKS)))

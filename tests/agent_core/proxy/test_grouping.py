@@ -83,7 +83,8 @@ async def test_agents_that_rewrite_one_message(tmp_path):
     serial = count()
 
     def model(request):
-        return Reply(json.dumps({"memory": f"Noted fact number {next(serial)}.", "action": [{"click": 3}]}))
+        thinking = "\n".join(f"Thought number {n} on the page." for n in range(20))
+        return Reply(json.dumps({"thinking": thinking, "memory": f"Noted fact number {next(serial)}."}))
 
     async def work(rig, task, steps):
         talk, notes = rig.talk("anthropic"), ""
