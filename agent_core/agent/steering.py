@@ -13,6 +13,7 @@ from agent_core.recorder import Recorder
 from storage.records import Control, Status
 
 EXPIRY_WARNING_SECONDS = 60
+KILLED = "killed by the user"
 
 
 class Steering:
@@ -29,7 +30,7 @@ class Steering:
     def obey(self, control: Control) -> None:
         match control.kind:
             case "kill":
-                self.stop("killed", "killed by the user")
+                self.stop("killed", KILLED)
             case "pause":
                 self._going.clear()
             case "continue":

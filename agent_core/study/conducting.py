@@ -6,14 +6,17 @@ from collections.abc import Mapping
 
 from agent_core.agent.runner import Runner
 from agent_core.agent.setup import Setup
+from agent_core.agent.steering import KILLED
 from agent_core.recorder import new_id
 from agent_core.study.design import Design
 from agent_core.study.matrix import Condition
-from agent_core.study.standing import Standing, cap_that_stopped, is_result, spent
+from agent_core.study.standing import KILLED_WITH_STUDY, Standing, cap_that_stopped, is_result, spent
 from storage import studies, upkeep
 from storage.database import open_database
 from storage.records import Run, Study
 from storage.writer import Writer
+
+TOGETHER_SECONDS = 5.0
 
 
 async def enrol(writer: Writer, design: Design, standing: Standing) -> Study:
@@ -43,17 +46,30 @@ async def start_runs(
 
     by_task = {one.done: one.run for one in started}
 
-    def withdraw_queue_at_cap(task: asyncio.Task[None]) -> None:
+    runs = list(by_task.values())
+
+    def when_done(task: asyncio.Task[None]) -> None:
         ended = by_task.pop(task)
         if ended.reason and cap_that_stopped(ended):
             for run in by_task.values():
                 if not run.calls:
                     runner.stop(run.id, "limit", ended.reason)
+        if not by_task:
+            _note_kill_of_all(writer, runs)
 
     for task in by_task:
-        task.add_done_callback(withdraw_queue_at_cap)
+        task.add_done_callback(when_done)
     await writer.flush()
-    return [one.run for one in started]
+    return runs
+
+
+def _note_kill_of_all(writer: Writer, runs: list[Run]) -> None:
+    """Killing one run judges it. Killing all that were left only stops the study, and yields no results."""
+    end = max(run.ended_at or 0 for run in runs)
+    last = [run for run in runs if run.reason == KILLED and (run.ended_at or 0) > end - TOGETHER_SECONDS]
+    for run in last if len(last) > 1 else ():
+        run.reason = KILLED_WITH_STUDY
+        writer.save(run)
 
 
 async def _clear_old_queue(writer: Writer, study: Study, standing: Standing) -> None:

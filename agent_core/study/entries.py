@@ -16,8 +16,8 @@ MOST_FALSE_STARTS = 200
 _JSON_START = re.compile(r"""\{\s*"|\[\s*[\[{"]""")
 _ROW_NUMBERS = ((), ("no",), ("n",), ("nr",), ("index",), ("row",))
 _HTML_LAYOUT = (
-    (re.compile(r"\s*(?:</t[dh]>\s*)?<t[dh]\b[^<>]*>\s*", re.IGNORECASE), " | "),
-    (re.compile(r"\s*</t[dh]>\s*</tr>\s*", re.IGNORECASE), " |\n"),
+    (re.compile(r"(?<!\s)\s*(?:</t[dh]>\s*)?<t[dh]\b[^<>]*>\s*", re.IGNORECASE), " | "),
+    (re.compile(r"</t[dh]>\s*</tr>\s*", re.IGNORECASE), " |\n"),
     (re.compile(r"</?(?:tr|table|thead|tbody)\b[^<>]*>", re.IGNORECASE), ""),
     (re.compile(r"<li\b[^<>]*>", re.IGNORECASE), "\n- "),
 )
@@ -48,8 +48,8 @@ def _owner(fields: list[Field], names: Names) -> int | None:
 
 def _split_json(text: str) -> tuple[list[Any], str]:
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
-    documents, rest, done, at = [], [], 0, 0
-    false_starts = 0
+    documents, rest = [], []
+    done = at = false_starts = 0
     while false_starts < MOST_FALSE_STARTS and (start := _JSON_START.search(text, at)):
         try:
             document, at = decoder.raw_decode(text, start.start())
@@ -66,27 +66,33 @@ def _split_json(text: str) -> tuple[list[Any], str]:
 
 
 def _in_json(node: Any, key: str, names: Names, depth: int) -> Iterator[Entry]:
-    if not depth:
-        return
+    """An item's entry is what stands under its name as a key, or the object that holds its name."""
     if (item := names.item_called(key)) is not None:
-        yield Entry(item, [("", key), *_leaves(node, "", depth)])
+        yield Entry(item, list(_leaves(node, "", depth)))
     elif isinstance(node, str):
         yield from entries(node, names)
-    elif isinstance(node, dict | list):
-        children = list(node.items()) if isinstance(node, dict) else [(key, child) for child in node]
-        leaves = list(_leaves(node, key, depth))
-        own = [(label, child) for label, child in children if isinstance(child, str)]
-        named = {item for _, text in leaves for item in names.items_in(text)}
+    elif depth and isinstance(node, dict | list):
         if table := list(_in_table(_as_rows(node), names)):
             yield from table
-        elif len(named) == 1 and isinstance(node, dict) and not _holds_records(node):
-            if (item := _owner(leaves, names)) is not None:
-                yield Entry(item, leaves)
-                return
-        elif (item := _owner(own, names)) is not None and (isinstance(node, dict) or len(named) == 1):
-            yield Entry(item, own if _holds_records(node) else leaves)
-        for label, child in () if table else children:
+            return
+        children = list(node.items()) if isinstance(node, dict) else [(key, child) for child in node]
+        own = [(label, child) for label, child in children if isinstance(child, str)]
+        leaves = list(_leaves(node, key, depth))
+        is_about_one = len({item for _, text in leaves for item in names.items_in(text)}) == 1
+        if (item := _owner(own, names)) is not None and (isinstance(node, dict) or is_about_one):
+            yield Entry(item, leaves if is_about_one and not _holds_records(node) else own)
+        elif is_about_one and _is_one_record(node) and (item := _owner(leaves, names)) is not None:
+            yield Entry(item, leaves)
+        for label, child in children:
             yield from _in_json(child, label, names, depth - 1)
+
+
+def _is_one_record(node: Any) -> bool:
+    """As `{"book": {"title": …}, "offer": {"price": …}}` is. Parts with the same keys are several."""
+    if not isinstance(node, dict) or _holds_records(node):
+        return False
+    keys = [key for part in node.values() if isinstance(part, dict) for key in part]
+    return len(keys) == len(set(keys))
 
 
 def _holds_records(node: Any) -> bool:
@@ -107,12 +113,12 @@ def _as_rows(node: Any) -> list[list[str]]:
 def _leaves(node: Any, label: str, depth: int) -> Iterator[Field]:
     if depth and isinstance(node, dict):
         for key, child in node.items():
-            yield from _leaves(child, f"{label}.{key}" if label else key, depth - 1)
+            yield from _leaves(child, key, depth - 1)
     elif depth and isinstance(node, list):
         for child in node:
             yield from _leaves(child, label, depth - 1)
     elif isinstance(node, str | bool):
-        yield label.rpartition(".")[2], str(node)
+        yield label, str(node)
 
 
 def _separator(line: str) -> str:

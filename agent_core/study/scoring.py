@@ -38,15 +38,16 @@ class Scorer:
         if head := _PAGE_HEAD.search(text):
             items = self._names.items_in(head[2]) or self._names.items_in(head[1])
             if len(items) == 1:
-                yield Entry(items[0], [("", head[1]), *fields_of(text[head.end() :].split("\n"))])
+                yield Entry(
+                    items[0], [("", head[1]), *fields_of(text[head.end() :].split("\n"), self._names)]
+                )
 
     def _facts_of(self, entry: Entry) -> Iterator[Fact]:
         """Where a field is labelled with a column's name, that column's value must be in it."""
         by_column: dict[int | None, list[str]] = {}
         for label, text in entry.fields:
-            column = self._names.column_called(label)
-            by_column.setdefault(column, []).append(text if column is not None else f"{label} {text}")
-        everything = [text for texts in by_column.values() for text in texts]
+            by_column.setdefault(self._names.column_called(label), []).append(text)
+        everything = [text for _, text in entry.fields]
         name, *values = self._values[entry.item]
         yield entry.item, 0
         for column, ways in enumerate(values, 1):

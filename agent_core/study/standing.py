@@ -11,6 +11,8 @@ from storage import queries
 from storage.database import Database
 from storage.records import Run, Study
 
+KILLED_WITH_STUDY = "killed by the user, with the rest of its study"
+
 
 @dataclass(frozen=True, slots=True)
 class Standing:
@@ -39,7 +41,7 @@ def cap_that_stopped(run: Run) -> Decimal | None:
 
 def is_result(run: Run) -> bool:
     """Whether a run's ending says something about its condition, and not just about the study's luck."""
-    if run.is_live or run.status == "interrupted" or cap_that_stopped(run):
+    if run.is_live or run.status == "interrupted" or run.reason == KILLED_WITH_STUDY or cap_that_stopped(run):
         return False
     return run.status not in ("failed", "killed") or run.tokens.total > 0
 

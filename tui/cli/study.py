@@ -144,18 +144,18 @@ def _watch(db: Path) -> int:
     study_id = read(db, lambda database: queries.find_run(database, run_ids[0])).study_id
     run_dashboard(db, study_id=study_id)
     with suppress(queries.NotFound):  # deleted in the dashboard
-        return _conclude(db, study_id or "", as_json=False)
+        return _conclude(db, study_id or "", as_json=False, watched=True)
     return 0
 
 
-def _conclude(db: Path, study_id: str, as_json: bool) -> int:
+def _conclude(db: Path, study_id: str, as_json: bool, watched: bool = False) -> int:
     from agent_core.study.results import load_report
     from agent_core.study.summary import runs_json
     from tui.report import markdown
 
     result = read(db, lambda database: load_report(database, study_id))
-    if any(one.run.is_live for one in result.runs):
-        click.echo(f"Study {study_id} goes on. `cachewatch` opens the dashboard again.", err=True)
+    if watched and any(one.run.is_live for one in result.runs):
+        click.echo(f"Study {study_id} still had live runs. `cachewatch` opens the dashboard again.", err=True)
         return 0
     if as_json:
         for run in runs_json(result):

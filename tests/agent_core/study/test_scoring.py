@@ -67,6 +67,14 @@ LAYOUTS = {
     "fenced json": lambda b: f"Done:\n```json\n{json.dumps({'books': records(b)}, indent=2)}\n```",
     "json lines": lambda b: "\n".join(map(json.dumps, records(b))),
     "json by name": lambda b: json.dumps({book[0]: {"cost": book[1], "rest": book[2:]} for book in b}),
+    "json by number": lambda b: json.dumps(dict(enumerate(records(b)))),
+    "json in parts": lambda b: json.dumps(
+        [{"book": {"name": book[0]}, "offer": {"all": book[1:]}} for book in b]
+    ),
+    "loose list": lambda b: each("{n}. **{0}**\n\n   {1}, {2}, {3} left", b, "\n\n"),
+    "table of links": lambda b: (
+        "| Title | Price | Availability |\n" + each("| [{0}](/b/{n}) | {1} | {2} ({3} left) |", b)
+    ),
     "json rows": lambda b: json.dumps(b),
     "json columns": lambda b: json.dumps(dict(zip(COLUMNS, zip(*b, strict=True), strict=True))),
     "json cut short": lambda b: json.dumps(records(b))[:-1] + ', {"title": "Emm',
@@ -89,8 +97,9 @@ def test_a_value_counts_only_with_its_own_item(layout):
 
 
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if "sentence" not in name])
-def test_an_item_borrows_nothing_from_an_unknown_neighbour(layout):
-    books = [("Dune", "£3.00", "Sold out", "7"), ("Emma", "£51.77", "In stock", "2"), BOOKS[2]]
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_item_borrows_nothing_from_an_unknown_neighbour(layout, order):
+    books = [*[("Dune", "£3.00", "Sold out", "7"), ("Emma", "£51.77", "In stock", "2")][::order], BOOKS[2]]
     assert missing(LAYOUTS[layout](books), items=(BOOKS[0], BOOKS[2])) == [("Dune", c) for c in COLUMNS[1:]]
 
 
@@ -149,6 +158,8 @@ def test_near_misses_are_misses(reference, answer):
 def test_numbers_that_are_not_the_value_do_not_count():
     listed = "1. Dune Messiah £1053.7 sold out 0\n2. Dune £51.77 in stock\n3. Catch 22 £9.5 in stock"
     assert missing(listed) == [("Dune", "Stock"), ("Catch 22", "Stock")]
+    assert ("Dune", "Stock") in missing("- Dune £51.77\n\nI looked at 2 pages.")
+    assert ("Dune", "Availability") in missing('{"title": "Dune", "in_stock": false}')
     assert ("Dune", "Stock") in missing("| # | Book | Left |\n| 1 | Emma | 4 |\n| 2 | Dune | 5 |")
 
 
@@ -181,7 +192,7 @@ def test_an_empty_cell_is_no_fact():
 
 
 @pytest.mark.parametrize(
-    "text", ["", "[" * 20_000, '{"a":' * 5000, "|" * 9000, "1," * 20_000, '"\0,x' * 50], ids=len
+    "text", ["", "[" * 20_000, '{"a":' * 5000, "|" * 9000, " " * 60_000, "1," * 20_000, '"\0,x' * 50], ids=len
 )
 def test_odd_answers_score_nothing(text):
     assert len(missing(text)) == 12

@@ -162,7 +162,7 @@ async def test_a_running_study_is_not_run_twice_and_stops_when_all_are_killed(be
     assert ((await running_now).status, len(bench.box.ledger)) == (1, 3)
 
     bench.hang_after = None
-    assert (await bench.study("--retry")).status == 0
+    assert (await bench.study()).status == 0
     assert sorted(run.status for run in await bench.stored()) == ["answered"] * 4 + ["killed"]
 
 
@@ -172,3 +172,12 @@ async def test_the_shop_can_be_served_to_the_users_own_models(bench):
     [run] = await bench.stored()
     assert (done.status, len(bench.box.ledger), "no real money" in done.err) == (0, 2, False)
     assert run.spec["url"] not in (None, bench.box.shop_url)
+
+
+async def test_a_run_that_is_killed_alone_is_a_result(bench):
+    bench.hang_after = 3
+    running_now = asyncio.create_task(bench.study())
+    await until(lambda: len(bench.box.ledger) == 7)
+    async with open_database(bench.db) as database:
+        await controls.send(database, (await queries.live_runs(database))[-1].id, "kill")
+    assert [run["counted"] for run in (await running_now).runs] == [True] * 4
