@@ -15,7 +15,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup .venv/dev
+bench: setup .venv/dev .venv/peer
 	$(BIN)/python -m tests.benchmarks.run_all
 
 soak: setup .venv/dev
@@ -29,6 +29,11 @@ setup: .venv/installed
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e .
 	@touch $@
+
+# browser-use pins older SDKs, so it gets an environment of its own.
+.venv/peer:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install -q browser-use==0.13.14
 
 .venv/dev: .venv/installed
 	$(BIN)/pip install -q -e '.[dev]'

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from policies.conditions import Conditions, written_tokens
+from policies.conditions import Conditions
 from policies.history import History
 
 MISSES_TO_SWITCH = 3
@@ -45,11 +45,11 @@ def reason_to_prune(history: History, conditions: Conditions) -> str | None:
     if conditions.cache_is_cold:
         return "the cache had expired anyway"
     traits = conditions.traits
-    freed = sum(conditions.image_tokens(history.turns[index]) for index in pictured[:-1])
+    freed = conditions.image_tokens(history.images[:-1])
     if traits.tier and 0 < conditions.tokens(history) - traits.tier * TIER_MARGIN < freed / 2:
         return f"to stay under the price tier at {traits.tier:,} tokens"
 
-    rewritten = sum(map(written_tokens, history.turns[pictured[0] : history.newest_step]))
+    rewritten = sum(turn.written_tokens for turn in history.turns[pictured[0] : history.newest_step])
     horizon = conditions.calls_made  # a run of unknown length is taken to be half over
     if conditions.calls_left is not None:
         horizon = min(horizon, conditions.calls_left)

@@ -1,7 +1,6 @@
 """The providers' documented cache rules, as a simulation over prompts."""
 
 from dataclasses import dataclass
-from hashlib import blake2b
 from itertools import accumulate
 
 from policies.prompt import Block, Prompt
@@ -39,7 +38,7 @@ class PromptCache:
 
     def charge(self, prompt: Prompt, now: float, readable_at: float | None = None) -> Charge:
         """Bill a request that starts `now`, and store what it writes."""
-        keys = prefix_keys(prompt.blocks)
+        keys = prompt.prefix_keys
         ends = list(accumulate(block.tokens for block in prompt.blocks))
         total = ends[-1] if ends else 0
         written = {
@@ -139,13 +138,3 @@ def _look_back(blocks: tuple[Block, ...], marker: int) -> range:
         if positions > LOOKBACK_POSITIONS:
             return range(index + 1, marker + 1)
     return range(marker + 1)
-
-
-def prefix_keys(blocks: tuple[Block, ...]) -> list[bytes]:
-    """For each block, a key for the whole prompt up to its end."""
-    running = blake2b(digest_size=16)
-    keys = []
-    for block in blocks:
-        running.update(block.digest)
-        keys.append(running.digest())
-    return keys

@@ -18,11 +18,11 @@ WORTHWHILE = 0.3  # of the history, or each summary would soon be followed by an
 
 
 def is_due(history: History, conditions: Conditions) -> bool:
-    old = history.turns[: history.newest_step]
-    if sum(turn.chars for turn in old if not turn.is_permanent) < history.chars * WORTHWHILE:
+    text_tokens = (conditions.fixed_tokens + history.written_tokens) * conditions.token_scale
+    if history.chars <= conditions.budget * NEAR and text_tokens <= conditions.traits.prompt_room * NEAR**2:
         return False
-    text_tokens = conditions.tokens(history) - sum(map(conditions.image_tokens, history.turns))
-    return history.chars > conditions.budget * NEAR or text_tokens > conditions.traits.prompt_room * NEAR**2
+    old = history.turns[: history.newest_step]
+    return sum(turn.chars for turn in old if not turn.is_permanent) >= history.chars * WORTHWHILE
 
 
 def undisturbed(conditions: Conditions) -> Conditions:

@@ -1,7 +1,16 @@
-"""A run's conversation: immutable, and the same for every provider."""
+"""A run's conversation: immutable, and the same for every provider.
+
+Turns outlive many calls, so each works out its sizes once.
+"""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
+
+from policies.prompt import text_tokens
+
+SEALED_CHARS_PER_TOKEN = 6  # thinking travels encrypted, in base64
+CALL_FRAME_TOKENS = 16  # a tool call's id and name
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +41,12 @@ class Reply:
     calls: tuple[ToolCall, ...] = ()
     parts: tuple[Part, ...] = ()
 
+    @property
+    def tokens(self) -> int:
+        calls = sum(text_tokens(call.arguments) + CALL_FRAME_TOKENS for call in self.calls)
+        thinking = sum(len(part.json) // SEALED_CHARS_PER_TOKEN for part in self.parts if part.is_thinking)
+        return text_tokens(self.text) + calls + thinking
+
     def without_thinking(self) -> "Reply":
         return replace(self, parts=tuple(part for part in self.parts if not part.is_thinking))
 
@@ -54,7 +69,7 @@ class Result:
     kind: Literal["page", "trimmed", "instruction", "summary"] = "page"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Turn:
     """A reply and the results of its tool calls. The task, the first page and notes have no reply."""
 
@@ -65,11 +80,11 @@ class Turn:
     def instruction(cls, text: str) -> "Turn":
         return cls(None, (Result(text, kind="instruction"),))
 
-    @property
+    @cached_property
     def images(self) -> list[Image]:
         return [result.image for result in self.results if result.image]
 
-    @property
+    @cached_property
     def chars(self) -> int:
         """What the history budget counts: message text and tool calls."""
         said = 0
@@ -79,14 +94,21 @@ class Turn:
             )
         return said + sum(len(result.text) for result in self.results)
 
-    @property
+    @cached_property
+    def written_tokens(self) -> int:
+        """An estimate for all but its images."""
+        return sum(text_tokens(result.text) for result in self.results) + (
+            self.reply.tokens if self.reply else 0
+        )
+
+    @cached_property
     def is_permanent(self) -> bool:
         return self.reply is None and all(
             result.kind in ("instruction", "summary") for result in self.results
         )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class History:
     turns: tuple[Turn, ...]
     rider: Image | None = None  # a screenshot sent after the last cache marker, outside the history
@@ -98,15 +120,19 @@ class History:
     def add(self, turn: Turn) -> "History":
         return replace(self, turns=(*self.turns, turn))
 
-    @property
+    @cached_property
     def chars(self) -> int:
         return sum(turn.chars for turn in self.turns)
 
-    @property
+    @cached_property
     def images(self) -> list[Image]:
         return [image for turn in self.turns for image in turn.images]
 
-    @property
+    @cached_property
+    def written_tokens(self) -> int:
+        return sum(turn.written_tokens for turn in self.turns)
+
+    @cached_property
     def newest_step(self) -> int:
         """Index of the first turn that the model has yet to see: its latest reply, or the start."""
         return next((i for i in range(len(self.turns) - 1, -1, -1) if self.turns[i].reply), 0)

@@ -1,6 +1,9 @@
 """A request as a cache sees it: a sequence of blocks, some of them marked."""
 
+from bisect import bisect
 from dataclasses import dataclass
+from functools import cached_property
+from hashlib import blake2b
 from typing import Literal
 
 Section = Literal["settings", "tools", "system", "messages"]
@@ -21,16 +24,26 @@ class Block:
     picture: tuple[int, int, int] | None = None  # an image's width, height and length in base64
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Prompt:
     blocks: tuple[Block, ...]
     # Which part of the body gave how many blocks, in order: ("messages[3]", 2).
     sources: tuple[tuple[str, int], ...] = ()
     implicit: bool = False  # the provider adds a breakpoint of its own
 
-    @property
+    @cached_property
     def tokens(self) -> int:
         return sum(block.tokens for block in self.blocks)
+
+    @cached_property
+    def prefix_keys(self) -> list[bytes]:
+        """For each block, a key for the whole prompt up to its end."""
+        running = blake2b(digest_size=16)
+        keys = []
+        for block in self.blocks:
+            running.update(block.digest)
+            keys.append(running.digest())
+        return keys
 
     def where(self, index: int) -> str:
         """The part of the request body that holds a block."""
@@ -42,10 +55,8 @@ class Prompt:
 
     def shared_blocks(self, other: "Prompt") -> int:
         """How many leading blocks the two prompts have in common."""
-        for index, (mine, theirs) in enumerate(zip(self.blocks, other.blocks, strict=False)):
-            if mine.digest != theirs.digest:
-                return index
-        return min(len(self.blocks), len(other.blocks))
+        mine, theirs = self.prefix_keys, other.prefix_keys
+        return bisect(range(min(len(mine), len(theirs))), False, key=lambda i: mine[i] != theirs[i])
 
 
 def text_tokens(text: str) -> int:

@@ -7,7 +7,7 @@ from math import inf
 
 from policies import compaction
 from policies.cache_rules import Charge, PromptCache
-from policies.conditions import Conditions, reply_tokens
+from policies.conditions import Conditions
 from policies.history import History, Image, Turn
 from policies.plan import Plan, fitted_budget, plan
 from policies.presets import Policy
@@ -110,7 +110,7 @@ class _Prompts:
         return Prompt(tuple(blocks))
 
     def _turn_blocks(self, turn: Turn) -> list[Block]:
-        blocks = [self._block(turn.reply, reply_tokens(turn.reply))] if turn.reply else []
+        blocks = [self._block(turn.reply, turn.reply.tokens)] if turn.reply else []
         for result in turn.results:
             blocks.append(self._block(result.text, text_tokens(result.text), "results"))
             if result.image:

@@ -12,6 +12,7 @@ import zlib
 from base64 import b64decode, b64encode, urlsafe_b64encode
 from collections.abc import Callable, Iterator
 from hashlib import sha256
+from operator import is_
 from typing import Any
 
 from storage.database import Database, StorageError
@@ -32,6 +33,7 @@ class Packer:
         self._save = save
         self._saved: set[str] = set()
         self._items: dict[str, dict[int, tuple[Any, Any]]] = {}
+        self._chunks: dict[str, list[tuple[list[Any], str]]] = {}
 
     def put(self, document: Any, *, growing: str | None = None) -> str:
         """Store a document and return its digest.
@@ -61,7 +63,7 @@ class Packer:
         known = self._items.get(key, {})
         pairs = [known.get(id(item)) or (item, self._pack(item)) for item in items]
         self._items[key] = {id(pair[0]): pair for pair in pairs}
-        return self._chain([packed for _, packed in pairs])
+        return self._chain([packed for _, packed in pairs], self._chunks.setdefault(key, []))
 
     def _pack(self, value: Any) -> Any:
         node = self._node(value)
@@ -73,16 +75,21 @@ class Packer:
         if isinstance(value, dict):
             return {key: self._pack(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return self._chain([self._pack(item) for item in value])
+            return self._chain([self._pack(item) for item in value], [])
         if isinstance(value, str) and (len(value) > INLINE_CHARS or value.startswith("@")):
             return self._binary(value) or "@t" + self._put_text(value)
         return value
 
-    def _chain(self, items: list[Any]) -> list[Any]:
+    def _chain(self, items: list[Any], made: list[tuple[list[Any], str]]) -> list[Any]:
+        """`made` has the chunks of this list's last version, with their references, and is updated."""
         earlier: list[str] = []
         whole = len(items) - len(items) % CHUNK_ITEMS
-        for start in range(0, whole, CHUNK_ITEMS):
-            earlier = ["@+" + self._put_text(_dump(earlier + items[start : start + CHUNK_ITEMS]))]
+        for number, start in enumerate(range(0, whole, CHUNK_ITEMS)):
+            chunk = earlier + items[start : start + CHUNK_ITEMS]
+            # By identity, since equal objects may differ in key order.
+            if number == len(made) or not all(map(is_, chunk, made[number][0])):
+                made[number:] = [(chunk, "@+" + self._put_text(_dump(chunk)))]
+            earlier = [made[number][1]]
         return earlier + items[whole:]
 
     def _binary(self, text: str) -> str | None:

@@ -103,15 +103,14 @@ class Caller:
     async def _send(self, opened: OpenCall) -> tuple[Reading, Json]:
         """Attempts that cost nothing share one row of the record. However this ends, the row is closed."""
         recorder = self._recorder
+        body = self._conversation.writer.encode(opened.request.body)
         assembler = None  # set while an attempt is out
         try:
             while True:
                 await self._ready(opened)
                 assembler = opened.request.api.assembler()
                 try:
-                    await self._client.stream(
-                        opened.request.body, assembler, self._stall_seconds, self._label_simulated
-                    )
+                    await self._client.stream(body, assembler, self._stall_seconds, self._label_simulated)
                     break
                 except ProviderFailure as failure:
                     if failure.billed:

@@ -38,7 +38,7 @@ class Conversation:
         self.traits = setup.model.traits  # lowered if the provider refuses a request as too big
         self._setup = setup
         self._recorder = recorder
-        self._writer = RequestWriter(setup.model, preamble)
+        self.writer = RequestWriter(setup.model, preamble)
         self._fixed_tokens = text_tokens(preamble.system + json.dumps(preamble.tools, separators=(",", ":")))
         self._hits: tuple[bool, ...] = ()
         self._compacted: Pruned | None = None  # not yet reported with a call
@@ -59,13 +59,13 @@ class Conversation:
         if closing == compaction.REQUEST:
             conditions = compaction.undisturbed(conditions)
         planned = plan(self._setup.policy, history, conditions)
-        request = self._writer.write(planned, self.traits.output_allowance, self.previous_response)
+        request = self.writer.write(planned, self.traits.output_allowance, self.previous_response)
         return Draft(planned, request, _pruned(planned) or self._compacted)
 
     def with_output(self, draft: Draft, tokens: int) -> Request:
         if tokens == self.traits.output_allowance:
             return draft.request
-        return self._writer.write(draft.plan, tokens, self.previous_response)
+        return self.writer.write(draft.plan, tokens, self.previous_response)
 
     def answered(self, draft: Draft, call: Call, response: Json) -> None:
         self.previous_response = {key: response[key] for key in ("id", "image") if key in response}

@@ -1,6 +1,6 @@
 """The agent: ask the model, do what it says, tell it what happened."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent_core.agent import briefing
 from agent_core.agent.answers import BadAnswer
@@ -48,7 +48,9 @@ class Agent:
         self._steering = steering
         self._conversation = Conversation(setup, recorder, start.preamble, start.history)
         self._conversation.previous_response = start.previous_response
-        self._browsing = Browsing(shared.pool, setup.page, recorder, start.browser)
+        beside_record = recorder.writer.database.path.parent / "downloads" / recorder.run.id
+        page = replace(setup.page, download_dir=setup.page.download_dir or beside_record)
+        self._browsing = Browsing(shared.pool, page, recorder, start.browser)
         self._caller = Caller(
             shared.client, shared.purse, recorder, self._conversation, steering, setup.spec.stall_seconds
         )

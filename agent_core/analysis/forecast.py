@@ -15,13 +15,11 @@ TOOL_PREAMBLE = 500  # the providers add instructions of their own to a request 
 
 def most_tokens(prompt: Prompt, previous: Sent | None) -> int:
     """An upper bound on a prompt's size: what was sent before has been counted, the rest is doubled."""
-    known = {block.digest for block in previous.prompt.blocks} if previous else set()
-    seen = sum(block.tokens for block in prompt.blocks if block.digest in known)
-    unseen = sum(
-        block.tokens * (MARGIN if block.kind == "image" else UNSEEN_TEXT_FACTOR)
-        for block in prompt.blocks
-        if block.digest not in known
-    )
+    shared = prompt.shared_blocks(previous.prompt) if previous else 0
+    known = {block.digest for block in previous.prompt.blocks[shared:]} if previous else set()
+    new = [block for block in prompt.blocks[shared:] if block.digest not in known]
+    seen = prompt.tokens - sum(block.tokens for block in new)
+    unseen = sum(block.tokens * (MARGIN if block.kind == "image" else UNSEEN_TEXT_FACTOR) for block in new)
     if previous is None:
         return ceil(unseen) + TOOL_PREAMBLE
     # The previous reply comes back with its reasoning, whose size the request does not show.

@@ -9,8 +9,7 @@ from agent_core.errors import SetupError
 from agent_core.wire.apis import BY_NAME, PromptReader
 from agent_core.wire.blocks import compact
 from agent_core.wire.responses import input_items
-from policies.conditions import SEALED_CHARS_PER_TOKEN
-from policies.history import Image, Part, Reply, Result, ToolCall, Turn
+from policies.history import SEALED_CHARS_PER_TOKEN, Image, Part, Reply, Result, ToolCall, Turn
 from policies.prompt import Block
 from policies.replay import SUMMARY_SHARE, Script, Step, filler
 from storage import queries

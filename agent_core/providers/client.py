@@ -1,7 +1,6 @@
 """One streamed call through the provider's official SDK."""
 
 import asyncio
-import json
 import os
 import time
 from collections.abc import Callable
@@ -72,7 +71,7 @@ class Client:
             await asyncio.sleep(self.held_for)
 
     async def stream(
-        self, body: Json, assembler: Assembler, stall_seconds: float, on_simulated: Callable[[], None]
+        self, body: bytes, assembler: Assembler, stall_seconds: float, on_simulated: Callable[[], None]
     ) -> None:
         """Feed the reply to the assembler, which keeps what came if the call fails or is cancelled."""
         import httpx2
@@ -103,7 +102,7 @@ class Client:
         if not assembler.finished:
             raise ProviderFailure("the stream ended early", "retry", billed=True)
 
-    async def _open(self, body: Json, stall_seconds: float) -> Any:
+    async def _open(self, body: bytes, stall_seconds: float) -> Any:
         # The SDK's generic `post` sends these very bytes, so the record is exact, and it hands over the
         # events as plain JSON, with any fields that only this server knows.
         options: Json = {"timeout": self._sdk.Timeout(stall_seconds, connect=CONNECT_SECONDS)}
@@ -111,7 +110,7 @@ class Client:
             options["security"] = {"bearer_auth": True}  # never an admin key from the environment
         return await self._client.post(
             BY_PROVIDER[self._account.provider].path,
-            content=json.dumps(body, separators=(",", ":")).encode(),
+            content=body,
             options=options,
             cast_to=object,
             stream=True,

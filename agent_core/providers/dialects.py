@@ -1,3 +1,4 @@
+import json
 from collections.abc import Callable
 
 from agent_core.catalogue import Model
@@ -7,6 +8,7 @@ from agent_core.providers.dialect import Dialect, Preamble
 from agent_core.providers.messages import MessagesDialect
 from agent_core.providers.responses import ResponsesDialect
 from agent_core.recorder import Request
+from agent_core.reuse import Reuse
 from agent_core.wire.apis import BY_PROVIDER
 from policies.plan import Plan
 from storage.records import Json
@@ -22,11 +24,22 @@ class RequestWriter:
     """Turns one run's plans into requests in its provider's dialect."""
 
     def __init__(self, model: Model, preamble: Preamble) -> None:
-        self.model = model
+        self._model = model
         self._api = BY_PROVIDER[model.name.provider]
         self._dialect = _DIALECTS[model.name.provider](model, preamble)
         self._reader = self._api.prompt_reader()
+        self._encoded: Reuse[Json, bytes] = Reuse(_encode)
 
     def write(self, plan: Plan, max_output: int, previous: Json) -> Request:
         body = self._dialect.body(plan, max_output, previous)
-        return Request(self._api, self.model, body, self._reader.read(body))
+        return Request(self._api, self._model, body, self._reader.read(body))
+
+    def encode(self, body: Json) -> bytes:
+        """The body's JSON. Of its history, which comes last in it, only the new messages are encoded."""
+        field = self._api.history_field
+        head = _encode(body | {field: []}).removesuffix(b"]}")
+        return b"".join((head, b",".join(self._encoded.map(body[field])), b"]}"))
+
+
+def _encode(value: Json) -> bytes:
+    return json.dumps(value, separators=(",", ":")).encode()

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from policies.cache_rules import Charge, PromptCache, prefix_keys
+from policies.cache_rules import Charge, PromptCache
 from policies.prompt import Prompt
 from policies.traits import CacheRules
 
@@ -30,7 +30,7 @@ class Billing:
 
     def _extends_a_whole_prompt(self, prompt: Prompt) -> bool:
         """The new prompt takes the place of the one it extends, so each conversation has only its latest."""
-        keys = prefix_keys(prompt.blocks)
+        keys = prompt.prefix_keys
         extended = self._whole_prompts.intersection(keys)
         self._whole_prompts -= extended
         self._whole_prompts.add(keys[-1])

@@ -9,7 +9,7 @@ from hashlib import sha256
 from io import BytesIO
 from typing import Any
 
-from policies.conditions import SEALED_CHARS_PER_TOKEN
+from policies.history import SEALED_CHARS_PER_TOKEN
 from policies.prompt import Block, Kind, Prompt, Section, text_tokens
 from policies.traits import ImageRule
 from storage.records import Json

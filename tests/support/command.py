@@ -31,9 +31,9 @@ async def spawn(*arguments, env=KEYS, **options):
     )
 
 
-async def finish(process):
+async def finish(process, seconds=240):
     try:
-        out, err = await asyncio.wait_for(process.communicate(), 240)
+        out, err = await asyncio.wait_for(process.communicate(), seconds)
     finally:
         if process.returncode is None:
             process.kill()

@@ -1,6 +1,7 @@
 """What commands print."""
 
 import json
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,7 +36,7 @@ def headline(run: Run) -> str:
     status = f"{run.status} ({one_line(run.reason, 600)})" if run.reason else run.status
     figures = (
         f"{run.calls} call{'s' * (run.calls != 1)}, cache {cache_share(run.tokens)}, "
-        f"cost {dollars(run.cost, run.estimated)}, {duration(run.active_seconds)}"
+        f"cost {dollars(run.cost, run.estimated)}, {duration(run.elapsed(time.time()))}"
     )
     return f"{run.id} {run.policy}: {status}; {figures}{'; simulated' * run.simulated}"
 

@@ -81,7 +81,9 @@ class Size(click.ParamType[tuple[int, int]]):
 )
 @click.option("--login", type=click.Path(), metavar="FILE", help="A login saved by `cachewatch login`.")
 @click.option("--upload-dir", type=click.Path(), metavar="DIR", help="Files that the model may upload.")
-@click.option("--download-dir", type=click.Path(), metavar="DIR", help="Where downloads are saved.")
+@click.option(
+    "--download-dir", type=click.Path(), metavar="DIR", help="Default: downloads/RUN beside the database."
+)
 @options.runner_options
 @options.no_tui_option
 @options.json_option

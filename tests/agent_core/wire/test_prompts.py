@@ -7,7 +7,6 @@ from PIL import Image
 
 from agent_core.wire.apis import CHAT, MESSAGES, RESPONSES
 from agent_core.wire.blocks import image_size
-from policies.cache_rules import prefix_keys
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 
@@ -26,7 +25,7 @@ def user(*content):
 
 
 def key(api, **body):
-    return prefix_keys(api.prompt_reader().read(body).blocks)[-1]
+    return api.prompt_reader().read(body).prefix_keys[-1]
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP", "GIF"])
