@@ -6,16 +6,16 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from agent_core.errors import SetupError
-from agent_core.wire.apis import BY_NAME, PromptReader
+from agent_core.wire.apis import BY_NAME, RESPONSES, PromptReader
 from agent_core.wire.blocks import compact
-from agent_core.wire.responses import input_items
+from agent_core.wire.chains import Chain
 from policies.history import SEALED_CHARS_PER_TOKEN, Image, Part, Reply, Result, ToolCall, Turn
 from policies.prompt import Block
 from policies.replay import SUMMARY_SHARE, Script, Step, filler
 from storage import queries
 from storage.database import Database
 from storage.documents import Loader
-from storage.records import Call, Json, Run
+from storage.records import Call, Run
 
 
 async def recorded_script(database: Database, run: Run) -> Script:
@@ -23,21 +23,21 @@ async def recorded_script(database: Database, run: Run) -> Script:
     loader, readers = Loader(database), dict[str, PromptReader]()
     steps: list[Step] = []
     fixed_tokens = counted = estimated = 0
-    previous_output: list[Json] = []
+    chain = Chain()
     for call in (call for call in calls if call.kind == "step"):
         if call.request is None or call.detail is None:
             raise SetupError(f"run {run.id} was recorded without its content, so it cannot be replayed")
         body, detail = await loader.document(call.request), await loader.document(call.detail)
-        if is_chained := bool(body.get("previous_response_id")):
-            body = body | {"input": [*previous_output, *input_items(body)]}
-        previous_output = detail["response"].get("output") or []
+        if detail["api"] == RESPONSES.name:
+            sent, body = body, chain.whole(body)
+            chain.add(sent, detail["response"])
         prompt = readers.setdefault(detail["api"], BY_NAME[detail["api"]].prompt_reader()).read(body)
         history = [block for block in prompt.blocks if block.section == "messages"]
         if steps:
             turns = [_newest_turn(history, run, call)]
         else:
             turns, fixed_tokens = _opening(history), prompt.tokens - sum(block.tokens for block in history)
-        if not (is_chained or call.estimated):
+        if not call.estimated:
             counted, estimated = counted + call.tokens.prompt, estimated + prompt.tokens
         steps.append(Step(tuple(turns), call.started_at, call.tokens.output))
     if not steps:

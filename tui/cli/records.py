@@ -126,7 +126,7 @@ def _call_row(call: Call) -> tuple[str, ...]:
         call.kind if call.kind != "step" else None,
         f"{call.state}: {call.error or 'no reply yet'}" if call.state != "done" else None,
         pruned and f"pruned {pruned.tokens_before:,} → {pruned.tokens_after:,} ({pruned.reason})",
-        miss and f"miss: {miss.cause} at {miss.where}, {dollars(miss.wasted)} lost",
+        miss and f"miss: {miss.cause} ({miss.where}), {dollars(miss.wasted)} lost",
     ]
     cached = [f"{n:,}" if tokens.cache_reported else "–" for n in (tokens.cache_read, tokens.cache_write)]
     figures = (*cached, f"{tokens.uncached:,}", f"{tokens.output:,}", dollars(call.cost, call.estimated))
