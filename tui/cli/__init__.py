@@ -3,6 +3,7 @@
 import os
 import sys
 from importlib import import_module
+from io import TextIOWrapper
 from pathlib import Path
 
 import click
@@ -68,6 +69,8 @@ def cachewatch(context: click.Context, db: Path, read_only: bool) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an answer may hold signs that the locale lacks
     try:
         status = cachewatch.main(prog_name="cachewatch", standalone_mode=False)
         sys.stdout.flush()
