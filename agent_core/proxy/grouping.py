@@ -72,7 +72,7 @@ def _rank(known: Conversation, kinship: Kinship, clues: Clues) -> tuple[float, .
     """Of twins that cannot be told apart, one that is free to go on is taken."""
     likeness = (kinship.shared_start, known.owner.run.model == clues.model, kinship.shared)
     is_free = (not known.calls_out, not known.owner.refusal)
-    return kinship.echoes_reply, kinship.is_due, *likeness, *is_free, known.seen_at
+    return kinship.is_in_step, kinship.echoes_reply, kinship.is_due, *likeness, *is_free, known.seen_at
 
 
 def _takes_repeat(known: Conversation, clues: Clues, now: float) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from policies.prompt import Block, Prompt
 from storage.records import Pruned
@@ -41,6 +42,8 @@ def _lasting(prompt: Prompt) -> list[Block]:
 
 def _carried_over(before: Sequence[Block], history: Sequence[Block]) -> Sequence[Block]:
     """The new history up to the turn that it adds. Images recur by chance, so they are no landmark."""
+    if _has_new_turn(before, history):
+        history = history[: _newest_turn(history)]
     left = Counter(block.digest for block in before if block.kind != "image")
     end = 0
     for index, block in enumerate(history):
@@ -49,6 +52,24 @@ def _carried_over(before: Sequence[Block], history: Sequence[Block]) -> Sequence
             end = index + 1
     turns = (index for index in range(end, len(history)) if history[index].role == "assistant")
     return history[: next(turns, len(history))]
+
+
+def _has_new_turn(before: Sequence[Block], history: Sequence[Block]) -> bool:
+    """A reply such as "ok" comes again and again, so that it was there before does not make it old."""
+    start = _newest_turn(history)
+    old, new = (
+        [block.digest for block in turn] for turn in (before[_newest_turn(before) :], history[start:])
+    )
+    if new[: len(old)] == old:
+        return False
+    return new[:1] != old[:1] or any(block.digest == new[0] for block in history[:start])
+
+
+def _newest_turn(history: Sequence[Block]) -> int:
+    """Where the model's last turn starts, or the end if there is none."""
+    roles = pairwise(("", *(block.role for block in history)))
+    starts = (index for index, (earlier, role) in enumerate(roles) if earlier != role == "assistant")
+    return max(starts, default=len(history))
 
 
 def _count(blocks: Sequence[Block], kind: str) -> int:

@@ -4,7 +4,7 @@ import json
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice, takewhile, zip_longest
+from itertools import islice, pairwise, takewhile, zip_longest
 from typing import Any
 
 from agent_core.analysis.misses import shared_length
@@ -27,6 +27,7 @@ class Shape:
     pieces: tuple[int, ...]
     held: frozenset[int]
     turns: tuple[int, ...]  # the pieces that the model wrote
+    joints: tuple[tuple[int, int], ...]  # the end of each of its turns, with the piece that answered it
     newest: str  # where the last reply would come back: the model's latest turns, else the whole text
 
     @classmethod
@@ -38,11 +39,17 @@ class Shape:
         pieces = (*lines, *(hash(block.digest) for block in rest))
         turns = [block for block in rest if block.role == "assistant"]
         newest = "\n".join(block.text for block in turns[-NEWEST_TURN_BLOCKS:] or opening)
-        return cls(pieces, frozenset(pieces), tuple(hash(block.digest) for block in turns), newest)
+        joints = tuple(
+            (hash(said.digest), hash(told.digest))
+            for said, told in pairwise(rest)
+            if said.role == "assistant" != told.role
+        )
+        return cls(pieces, frozenset(pieces), tuple(hash(block.digest) for block in turns), joints, newest)
 
 
 @dataclass(frozen=True, slots=True)
 class Kinship:
+    is_in_step: bool  # its turns end just where this conversation's next request would have them
     echoes_reply: bool
     is_due: bool  # the next step after an answer, or the same again after a failure
     shared_start: int  # pieces
@@ -98,11 +105,18 @@ class Trail:
         shared = len(request.held & last.held)
         start = shared_length(request.pieces, last.pieces) if shared else 0
         echoes = self._is_echoed_in(request, 1 if shared else SUMMARY_PHRASES)
-        goes_on = bool(shared) and self._goes_on(request, start)
+        is_related = bool(shared) and not self._shares_only_replies(request)
+        goes_on = is_related and self._goes_on(request, start)
         is_repeat = takes_repeat and request.pieces == last.pieces
-        if echoes or goes_on or is_repeat or (shared and self._holds_gains(request, start)):
-            return Kinship(echoes, goes_on if self.is_answered else is_repeat, start, shared)
-        return None
+        if not (echoes or goes_on or is_repeat or (is_related and self._holds_gains(request, start))):
+            return None
+        adds_turn = request.joints[-2:-1] == last.joints[-1:]
+        is_in_step = bool(last.joints) and (adds_turn if self.is_answered else is_repeat)
+        return Kinship(is_in_step, echoes, goes_on if self.is_answered else is_repeat, start, shared)
+
+    def _shares_only_replies(self, request: Shape) -> bool:
+        """Any agent may have been told "ok": with a task of its own, that is not enough."""
+        return request.pieces[0] not in request.turns and (request.held & self._last.held) <= {*request.turns}
 
     def _is_echoed_in(self, request: Shape, phrases: int) -> bool:
         if request.turns and any(mark in request.newest for mark in self._ids):

@@ -71,6 +71,38 @@ async def test_agents_that_quote_no_reply_are_told_apart_by_their_histories(tmp_
         assert await sizes(rig, 16) == [4, 4, 4, 4]
 
 
+@pytest.mark.parametrize("keeps_task", [True, False])
+async def test_windows_over_the_same_short_reply_stay_apart(tmp_path, keeps_task):
+    histories = {task: [user(f"Task {task}.")] for task in "AB"}
+    async with before_stub(tmp_path) as rig:
+        for step, task in enumerate("AAABBAABABA"):
+            await rig.post(BODY | {"messages": histories[task]})
+            histories[task] += [said("ok"), user(f"Page {step}.")]
+            del histories[task][keeps_task : -5 + keeps_task]
+        assert await sizes(rig, 11) == [7, 4]
+
+
+async def test_a_stock_reply_does_not_draw_an_agent_into_a_twin_that_lags(tmp_path):
+    reply = "I will open the next page."
+    async with before_sandbox(tmp_path, {"model": Scripted([reply])}) as rig:
+        for task, steps in (("A", 1), ("B", 4)):
+            history = [user(f"Be brief.\nTask {task}.")]
+            for step in range(steps):
+                await rig.post(BODY | {"messages": history})
+                history += [said(reply), user(f"Page {step}.")]
+        assert await sizes(rig, 5) == [1, 4]
+
+
+async def test_a_kill_does_not_reach_another_task_that_was_also_told_ok(tmp_path):
+    history = [user("Task A."), said("ok"), user("A page.")]
+    async with before_stub(tmp_path) as rig:
+        for messages in (history[:1], history):
+            await rig.post(BODY | {"messages": messages})
+        await rig.kill(*await rig.runs(2))
+        other = await rig.post(BODY | {"messages": [user("Task B."), said("ok"), user("Another page.")]})
+        assert other.status == 200 and await sizes(rig, 3) == [2, 1]
+
+
 async def test_single_calls_with_a_common_preamble_are_runs_of_their_own(tmp_path):
     preamble = "\n".join(f"Rule {n}: be brief and kind." for n in range(40))
     async with before_stub(tmp_path) as rig:
@@ -194,3 +226,12 @@ def test_prunes_are_inferred(old, new, gone):
     pruned = infer_prune(*prompts)
     assert (pruned and (pruned.screenshots, pruned.chars)) == gone
     assert not pruned or pruned.tokens_before > pruned.tokens_after
+
+
+@pytest.mark.parametrize("replies", [["ok"] * 3, ["next", "back", "next"]])
+def test_a_window_is_a_prune_though_the_replies_recur(replies):
+    turns = [[said(reply), user(f"{n} {PAGE}")] for n, reply in enumerate(replies)]
+    old, new = (
+        MESSAGES.prompt_reader().read({"messages": [TASK, *turns[n], *turns[n + 1]]}) for n in range(2)
+    )
+    assert infer_prune(old, new).chars == len(f"{replies[0]}0 {PAGE}")
