@@ -82,6 +82,8 @@ def _ending(run: Run) -> Verdict:
         return is_billed, "the proxied run has closed" + (
             "" if is_billed else " without a call that went through"
         )
+    if run.source == "proxy":  # its answer is only the model's last reply
+        return False, f"the proxied run did not close: {one_line(run.reason or run.status)}"
     if run.answer is None:
         return False, f"the run ended without an answer: {one_line(run.reason or run.status)}"
     return True, "the run ended with an answer"

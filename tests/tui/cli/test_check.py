@@ -72,6 +72,13 @@ async def test_a_proxied_run_needs_no_answer():
     assert (await check(COST, "1", status="closed", source="proxy", answer=None)).status == 0
 
 
+@pytest.mark.parametrize("status", ["killed", "limit", "interrupted"])
+async def test_a_stopped_proxied_run_does_not_pass_on_its_last_reply(status):
+    done = await check(COST, "1", status=status, source="proxy", answer="ok")
+    assert done.status == 1
+    assert "FAIL the proxied run did not close" in done.out
+
+
 async def test_estimates_and_simulations_are_named():
     done = await check(COST, "1", estimated=True, simulated=True)
     assert done.status == 0
