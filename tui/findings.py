@@ -19,11 +19,16 @@ from tui.theme import GOOD, MUTED, READ, WARNING
 BAR_WIDTH = 24
 
 
-def advice(found: Sequence[Advice]) -> Text:
+def advice(found: Sequence[Advice], run: Run) -> Text:
+    if not found and run.tokens.prompt and not run.tokens.cache_reported:
+        return styled("No miss can be seen, since the server reported no cache counters.", WARNING)
+    lost = "lost (simulated)" if run.simulated else "lost"
     entries = [
         [
             joined(
-                styled(f"{dollars(one.wasted)} lost" if one.wasted is not None else "cost unknown", WARNING),
+                styled(
+                    f"{dollars(one.wasted)} {lost}" if one.wasted is not None else "cost unknown", WARNING
+                ),
                 styled(one.problem, "bold"),
                 styled(plural(one.calls, "call"), MUTED),
             ),
@@ -42,9 +47,10 @@ def comparison(found: WhatIf, run: Run) -> Group:
         styled(dollars(best.cost, estimated=True), "bold"),
         styled(f"on {found.model}", MUTED),
     )
+    how = "as proxied" if run.source == "proxy" else f"under {run.policy}"
     actual = joined(
         figure(dollars(found.actual, run.estimated), "simulated" if run.simulated else "spent"),
-        styled(f"under {run.policy} on {phrases.model_name(run)}", MUTED),
+        styled(f"{how} on {phrases.model_name(run)}", MUTED),
     )
     parts: list[RenderableType] = [verdict, actual, styled(ASSUMPTION, MUTED)]
     own = {one.policy: one.cost for one in found.outcomes if one.budget == found.budget}

@@ -67,7 +67,7 @@ async def advise(database: Database, run: Run) -> list[Advice]:
             fix += " No call read anything from cache, so give the system prompt a marker of its own too."
         wasted = _total([miss.wasted for _, miss in missed])
         advice.append(Advice(problem.replace("{often}", often), fix, wasted, len(missed)))
-    advice += await _unread_writes(database, counted)
+    advice += await _unread_writes(database, [call for call in counted if call.tokens.cache_reported])
     return sorted(advice, key=lambda item: (item.wasted or 0, item.calls), reverse=True)
 
 
@@ -92,10 +92,7 @@ def _diagnose(call: Call, miss: Miss, prunes_always: bool) -> Finding:
         case "history_edited" if _is_clock(miss):
             return "a clock in an earlier message changes {often}", _MOVE_IT
         case "history_edited":
-            return (
-                "a message that was already sent is rewritten {often}",
-                _APPEND,
-            )
+            return "a message that was already sent is rewritten {often}", _APPEND
         case "settings_changed":
             return _setting(miss)
         case "pruned":

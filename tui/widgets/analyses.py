@@ -39,7 +39,7 @@ class Analysis(Static):
 
 class AdvicePage(Analysis):
     async def explain(self, run: Run) -> RenderableType:
-        return findings.advice(await advise(self._database, run))
+        return findings.advice(await advise(self._database, run), run)
 
 
 class WhatIfPage(Analysis):

@@ -117,6 +117,17 @@ async def test_the_dearest_comes_first(tmp_path):
     ]
 
 
+async def test_estimated_counters_give_no_advice(tmp_path):
+    async with before_sandbox(tmp_path) as rig:
+        talk = rig.talk("compatible", "/run/one")
+        talk.body["model"] = "gpt-6.1-sol"
+        for _ in range(3):
+            await talk.stream(stream_options=None)
+        [run] = await rig.runs(3)
+        assert run.estimated and run.tokens.cache_write
+        assert await advise(rig.database, run) == []
+
+
 async def test_one_rewritten_message_is_charged_only_for_what_it_repeats(tmp_path):
     async with before_sandbox(tmp_path) as rig:
         talk, notes = rig.talk("openai", "/run/one"), "A note on the task.\n" * 100

@@ -3,12 +3,13 @@ from agent_core.config import Config
 from agent_core.models import ModelName
 from agent_core.recorder import Recorder, Request
 from agent_core.wire.apis import MESSAGES
+from storage.records import Tokens
 from tests.support.dashboard import add_run, dashboard, paste, press, sees
 
 
-def record_an_agent_with_a_clock(writer, *, keep_content=True):
+def record_an_agent_with_a_clock(writer, *, keep_content=True, **fields):
     """A proxied agent whose system prompt tells the time, so that every call writes the cache anew."""
-    run = add_run(writer, "aaaa1111", "proxy", 0, source="proxy")
+    run = add_run(writer, "aaaa1111", "proxy", 0, source="proxy", **fields)
     recorder = Recorder(writer, run, keep_content=keep_content)
     model, history = look_up(ModelName.parse(run.model), Config()), []
     for step in range(6):
@@ -34,6 +35,18 @@ async def test_a_proxied_run_has_advice_and_our_own_has_none(writer):
             pilot, "6", then=[" lost · a clock in the system prompt changes every call", "Leave it out"]
         )
         await press(pilot, "escape", "right", "enter", "6", then=["bbbb2222", "What if"], without=["Advice"])
+
+
+async def test_advice_says_when_its_dollars_are_simulated(writer):
+    record_an_agent_with_a_clock(writer, simulated=True)
+    async with dashboard(writer, "enter", "6") as pilot:
+        await sees(pilot, " lost (simulated) · a clock")
+
+
+async def test_a_run_without_cache_counters_is_not_called_sound(writer):
+    add_run(writer, "aaaa1111", "proxied", 0, source="proxy", tokens=Tokens(5000))
+    async with dashboard(writer, "enter", "6") as pilot:
+        await sees(pilot, "no cache counters", without=["Nothing to mend"])
 
 
 async def test_what_if_recommends_a_policy_also_at_another_models_prices(writer):
