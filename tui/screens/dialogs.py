@@ -1,5 +1,6 @@
 """Questions answered with one key, and forms."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
@@ -58,8 +59,9 @@ class Form(ModalScreen[None]):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss"),
-        Binding("down", "app.focus_next"),
-        Binding("up", "app.focus_previous"),
+        # With priority the next field has the focus before the next key is routed, however fast it follows.
+        Binding("tab,down", "move(1)", priority=True),
+        Binding("shift+tab,up", "move(-1)", priority=True),
     ]
 
     def __init__(
@@ -95,15 +97,21 @@ class Form(ModalScreen[None]):
             hints = [hint("enter", self._verb), hint("tab", "next field") if self._fields[1:] else None]
             yield Static(joined(*hints, hint("esc", "cancel"), gap="    "), classes="hints")
 
+    def action_move(self, by: int) -> None:
+        (self.focus_next if by > 0 else self.focus_previous)()
+
     def on_input_submitted(self) -> None:
         if not self._is_busy:  # a second Enter must not start a second run
             self._is_busy = True
             self._say(styled("Working…", MUTED))
-            values = {field.id or "": field.value.strip() for field in self.query(Input)}
             # The app's worker, so that closing the form does not abandon a runner that is starting.
-            self.app.run_worker(self._finish(values))
+            self.app.run_worker(self._finish(list(self.query(Input))))
 
-    async def _finish(self, values: dict[str, str]) -> None:
+    async def _finish(self, inputs: list[Input]) -> None:
+        # Each field has its own queue of keys, and an earlier one may still be taking them in.
+        while any(field.message_queue_size and field.is_running for field in inputs):
+            await asyncio.sleep(0.01)
+        values = {field.id or "": field.value.strip() for field in inputs}
         try:
             await self._submit(values)
         except (SetupError, StorageError) as error:

@@ -170,6 +170,8 @@ class InspectorScreen(RunScreen):
             return "No later call missed or pruned."
         if action == "previous_miss" and self._miss_from(-1) is None:
             return "No earlier call missed or pruned."
+        if action == "open_screenshot" and self.selected.source == "proxy":
+            return "A proxied run's screenshots are only in its requests: see `cachewatch show --request`."
         if action == "copy" and not self.selected.answer:
             return "This run has no answer."
         return super().refusal(action)

@@ -2,6 +2,7 @@ import asyncio
 import json
 
 import pytest
+from textual.events import Key
 
 from agent_core.errors import SetupError
 from tests.support.dashboard import NOW, add_four, add_run, dashboard, orders, paste, press, sees, until
@@ -79,6 +80,16 @@ async def test_the_form_starts_a_run(writer, started):
     assert started == [["run", *flags.split(), "--", "--find books"]]
 
 
+async def test_keys_typed_ahead_of_the_screen_reach_their_own_fields(writer, started):
+    task = "find-books" * 8
+    async with dashboard(writer, "n") as pilot:
+        await sees(pilot, "Start URL")
+        for key in (*task, "tab", "u", "down", "m", "enter"):
+            pilot.app.post_message(Key(key, key if len(key) == 1 else None))
+        await until(lambda: started)
+    assert started == [["run", "--url", "u", "--model", "m", "--", task]]
+
+
 async def test_a_runner_that_cannot_start_leaves_the_form_as_typed_and_enter_twice_starts_one(
     writer, monkeypatch
 ):
@@ -119,6 +130,7 @@ async def test_rerun_resume_and_demo(writer, started):
     ("fields", "read_only", "keys", "reason"),
     [
         ({"source": "proxy"}, False, "pmru", "A proxied run belongs to its own agent"),
+        ({"source": "proxy"}, False, ["enter", "o"], "screenshots are only in its requests"),
         ({"status": "answered"}, False, "kplm", "This run has ended"),
         ({}, True, "kKplmrn", "This file is open read-only"),
     ],
@@ -127,7 +139,7 @@ async def test_a_key_that_cannot_work_says_why(writer, started, fields, read_onl
     add_run(writer, "aaaa1111", **fields)
     async with dashboard(writer, read_only=read_only, run_ids=["aaaa1111"]) as pilot:
         await press(pilot, *keys, "y", then=reason)
-        assert len(pilot.app.screen_stack) == 1
+        assert len(pilot.app.screen_stack) == 1 + ("enter" in keys)
     assert await orders(writer) == started == []
 
 
