@@ -121,6 +121,8 @@ class Trail:
     def _is_echoed_in(self, request: Shape, phrases: int) -> bool:
         if request.turns and any(mark in request.newest for mark in self._ids):
             return True
+        if request.turns and request.turns[-1] in request.turns[:-1]:
+            return False  # a reply that the model keeps giving may be any conversation's
         return sum(phrase in request.newest for phrase in self._phrases) >= phrases
 
     def _goes_on(self, request: Shape, start: int) -> bool:

@@ -82,13 +82,16 @@ async def test_windows_over_the_same_short_reply_stay_apart(tmp_path, keeps_task
         assert await sizes(rig, 11) == [7, 4]
 
 
-async def test_a_stock_reply_does_not_draw_an_agent_into_a_twin_that_lags(tmp_path):
+@pytest.mark.parametrize("clears_pages", [True, False])
+async def test_a_stock_reply_does_not_draw_an_agent_into_a_twin_that_lags(tmp_path, clears_pages):
     reply = "I will open the next page."
     async with before_sandbox(tmp_path, {"model": Scripted([reply])}) as rig:
         for task, steps in (("A", 1), ("B", 4)):
             history = [user(f"Be brief.\nTask {task}.")]
             for step in range(steps):
                 await rig.post(BODY | {"messages": history})
+                if clears_pages and step:
+                    history[-1] = user("(cleared)")
                 history += [said(reply), user(f"Page {step}.")]
         assert await sizes(rig, 5) == [1, 4]
 
