@@ -129,5 +129,6 @@ def _call_row(call: Call) -> tuple[str, ...]:
         miss and f"miss: {miss.cause} ({miss.where}), {dollars(miss.wasted)} lost",
     ]
     cached = [f"{n:,}" if tokens.cache_reported else "–" for n in (tokens.cache_read, tokens.cache_write)]
-    figures = (*cached, f"{tokens.uncached:,}", f"{tokens.output:,}", dollars(call.cost, call.estimated))
+    uncached = tokens.uncached if tokens.cache_reported else tokens.prompt
+    figures = (*cached, f"{uncached:,}", f"{tokens.output:,}", dollars(call.cost, call.estimated))
     return (str(call.n), *figures, "; ".join(remark for remark in remarks if remark))

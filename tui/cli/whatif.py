@@ -1,5 +1,6 @@
 """`cachewatch whatif`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -36,7 +37,7 @@ def whatif(run_id: str, model: str | None, budgets: tuple[int, ...], as_json: bo
             say_json(what_if_json(found, run))
             return
         actual = f"{dollars(run.cost, run.estimated)}{' (simulated)' * run.simulated}"
-        say(f"Run {run.id} cost {actual} on {run.model}, under {run.policy}. On {found.model}:\n")
+        say(f"Run {run.id} ({run.model}, {run.policy}) cost {actual}. On {found.model} it would cost:\n")
         rows = [
             (
                 one.policy,
@@ -48,6 +49,8 @@ def whatif(run_id: str, model: str | None, budgets: tuple[int, ...], as_json: bo
                 warning(one) or "",
             )
             for one in found.outcomes
+            # Another budget is worth a row only where it changes something.
+            if one.budget == found.budget or replace(one, budget=found.budget) not in found.outcomes
         ]
         say_table(("POLICY", "BUDGET", "COST", "OF ACTUAL", "CACHE", "PRUNES", ""), rows, right=range(1, 6))
         best = found.recommended
