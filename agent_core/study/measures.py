@@ -1,5 +1,6 @@
 """What one run of a study achieved, worked out from its record."""
 
+import re
 from dataclasses import dataclass
 
 from agent_core.models import ModelName
@@ -13,6 +14,7 @@ from storage.documents import Loader
 from storage.records import Action, Call, Run
 
 _ARRIVALS = ("open", "navigate", "click")
+_CALL_ID = re.compile(r'"(?:call_)?id":"[^"]*",')  # without their ids, tool calls repeat and are scored once
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,7 +79,7 @@ class Measurer:
             reader = BY_PROVIDER[ModelName.parse(run.model).provider].prompt_reader()
             for block in reader.read(await loader.document(last.request)).blocks:
                 if block.section == "messages" and block.kind != "image":
-                    kept |= scorer.facts_in(block.text)
+                    kept |= scorer.facts_in(_CALL_ID.sub("", block.text))
         found = scorer.facts_in(run.answer or "")
         return Score(len(found), scorer.reference.total, len(seen), len(kept), scorer.missing(found))
 
