@@ -80,8 +80,11 @@ def _listed(name: ModelName, base_url: str | None, variant: Any) -> "PriceCalcul
         if name.provider == "compatible"
         else {"provider_id": name.provider}
     )
+    maker, slash, bare = name.name.rpartition("/")  # a gateway writes anthropic/claude-sonnet-5.6
+    older = PRICED_AS.get(bare.replace(".", "-"))
+    listed_name = f"{maker}{slash}{older.replace('5-5', '5.5') if slash else older}" if older else name.name
     try:
-        return calc_price(Usage(), PRICED_AS.get(name.name, name.name), price_context=variant, **provider)
+        return calc_price(Usage(), listed_name, price_context=variant, **provider)
     except LookupError:
         return None
 

@@ -10,6 +10,7 @@ from policies.prompt import Prompt
 from storage.records import Call, Run
 
 ERROR_PREFIX = "Error"
+OVERSPENDING = "spend is heading past"
 REPEATS = 4
 LONGEST_CYCLE = 6
 STALE_STEPS = 8
@@ -94,4 +95,4 @@ def _overspending(run: Run, steps: list[_Step]) -> str | None:
     ahead = sum(step.cost for step in steps[-SPEND_CALLS:]) * 2
     if ends_first or run.cost + ahead <= limits.cost:
         return None
-    return f"spend is heading past the ${limits.cost:f} limit"
+    return f"{OVERSPENDING} the ${limits.cost:f} limit"

@@ -67,6 +67,12 @@ def differences(old: Limits, new: Limits) -> str:
     return " and ".join(describe(new, name) for name in _LARGEST if getattr(old, name) != getattr(new, name))
 
 
+def still_stops(limits: Limits, reason: str) -> str | None:
+    """The limit that a run's reason for ending names, if it has not changed since."""
+    in_force = (describe(limits, name) for name in _LARGEST if getattr(limits, name) is not None)
+    return next((words for words in in_force if reason.endswith(words)), None)
+
+
 def output_allowance(run: Run, prices: Prices | None, prompt_tokens: int, wanted: int, now: float) -> int:
     """The most output that a call may ask for, so that even its worst case keeps the run in its limits."""
     limits = run.limits
@@ -74,6 +80,9 @@ def output_allowance(run: Run, prices: Prices | None, prompt_tokens: int, wanted
         raise LimitReached(describe(limits, "steps"))
     if limits.seconds is not None and run.elapsed(now) >= limits.seconds:
         raise LimitReached(describe(limits, "seconds"))
+    # Without prices, only a charge that the server has stated can count, and only after the call.
+    if limits.cost is not None and prices is None and (run.cost or 0) >= limits.cost:
+        raise LimitReached(describe(limits, "cost"))
     room = {}
     if limits.tokens is not None:
         room["tokens"] = limits.tokens - run.tokens.total - prompt_tokens
@@ -109,13 +118,15 @@ class Purse:
 
     @property
     def description(self) -> str:
-        return f"the total cost limit of ${self.cap:f}"
+        return f"the total cost limit of ${self.cap or 0:f}"
 
     @asynccontextmanager
     async def reserve(
         self, prices: Prices | None, prompt_tokens: int, output: int
     ) -> AsyncIterator[Reservation]:
         worst = Decimal(0)
+        if self.cap is not None and prices is None and self.spent >= self.cap:
+            raise LimitReached(self.description)
         if self.cap is not None and prices:
             while self._reserved and self._free(self.cap) < prices.worst_cost(prompt_tokens, output):
                 await self._settled.wait()

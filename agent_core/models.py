@@ -87,5 +87,6 @@ def _gpt(name: str) -> Traits:
         max_images=1500,
         max_body_bytes=512_000_000,
         thinks=version >= (5, 0),
+        forgets_at_user_turn=(5, 0) <= version < (5, 6),
         write_rate=1.25 if has_breakpoints else 1.0,
     )

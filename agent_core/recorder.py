@@ -8,7 +8,7 @@ from decimal import Decimal
 from secrets import token_hex
 from typing import Literal
 
-from agent_core.analysis.forecast import likely_tokens
+from agent_core.analysis.forecast import likely_tokens, unseen_output
 from agent_core.analysis.misses import Sent, find_miss
 from agent_core.catalogue import Model
 from agent_core.drift import DriftWatch
@@ -138,7 +138,9 @@ class Recorder:
         call.estimated = state != "done" or counted is None
         call.tokens = counted or call.tokens
         if call.estimated:
-            call.tokens = replace(call.tokens, output=max(call.tokens.output, _written(reading)))
+            may_hide = state != "done" and request.model.traits.thinks
+            hidden = unseen_output(request.body, call.seconds) if may_hide else 0
+            call.tokens = replace(call.tokens, output=max(call.tokens.output, _written(reading), hidden))
         if counted:
             self._examine(opened, counted)
         elif state == "done":

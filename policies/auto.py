@@ -19,7 +19,7 @@ class Choice:
 def choose(conditions: Conditions) -> Choice:
     if not conditions.screenshot_every_step:
         return Choice(False, "append-only: there are too few screenshots for tail to pay")
-    if conditions.traits.binds_thinking:
+    if conditions.traits.binds_thinking or conditions.traits.forgets_at_user_turn:
         return Choice(False, "batches: tail would discard this model's thinking at every step")
     return (
         Choice(True, "tail: screenshots stay out of the cache, so nothing is ever rewritten"),

@@ -68,7 +68,9 @@ def replay(script: Script, policy: Policy, traits: Traits, budget: int, compacts
         planned = plan(policy, history, conditions)
         history = planned.history
         result.calls.append((cache.charge(prompts.of(planned), step.at), step.output))
-        result.thinking_losses += planned.thinking_dropped > 0
+        result.thinking_losses += bool(
+            planned.thinking_dropped or (history.rider and traits.forgets_at_user_turn)
+        )
         if planned.prune:
             result.prunes += 1
             result.dropped_chars += planned.prune.chars

@@ -37,6 +37,7 @@ class Traits:
     max_body_bytes: int = 32_000_000
     thinks: bool = False
     binds_thinking: bool = False  # an edit to the history invalidates every later thinking block
+    forgets_at_user_turn: bool = False  # thinking from before the latest user message is not shown to it
     read_rate: float = 0.1  # price of a cached token, as a multiple of the input price
     write_rate: float = 1.25
     tier: int | None = None  # a prompt of more tokens than this is billed at dearer rates

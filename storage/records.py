@@ -128,6 +128,11 @@ class Run:
     def is_live(self) -> bool:
         return self.status in LIVE_STATUSES
 
+    @property
+    def lacks_answer(self) -> bool:
+        """It has ended without one. A run that fails after a resume still holds its partial answer."""
+        return not self.is_live and (self.answer is None or self.status not in ("answered", "limit"))
+
     def elapsed(self, now: float) -> float:
         return self.active_seconds + (max(0.0, now - self.active_since) if self.active_since else 0.0)
 

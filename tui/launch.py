@@ -31,7 +31,11 @@ async def start_runner(database: Path, arguments: Sequence[str]) -> list[str]:
         )
         assert process.stdout
         with process.stdout:
-            announcement = await asyncio.to_thread(process.stdout.readline)
+            try:
+                announcement = await asyncio.to_thread(process.stdout.readline)
+            except asyncio.CancelledError:  # such as by Ctrl-C: nobody knows of the runs, so none may go on
+                process.terminate()
+                raise
         if announcement:
             return cast(list[str], json.loads(announcement))
         await asyncio.to_thread(process.wait)

@@ -27,6 +27,7 @@ EMPTY = "your reply was empty. Call a tool, or finish with the answer."
 CUT_OFF = "your reply was cut off at the output limit, so nothing was done. Reply more briefly."
 MALFORMED = "the arguments were not a JSON object, so nothing was done. Send the call again."
 SKIPPED = "not done, because the reply stopped at an earlier call."
+TOO_LATE = "not done, because the run had reached a limit."
 UNKNOWN_OUTCOME = (
     "the browser stopped during this action, so it may or may not have taken effect. "
     "Check the page before you repeat it."

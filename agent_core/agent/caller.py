@@ -13,20 +13,25 @@ from agent_core.agent.conversation import Conversation, Draft
 from agent_core.agent.steering import Steering
 from agent_core.analysis.forecast import most_tokens
 from agent_core.providers.client import Client
-from agent_core.providers.failures import ProviderFailure
+from agent_core.providers.failures import MALFORMED, ProviderFailure
 from agent_core.recorder import OpenCall, Recorder
 from agent_core.wire.reading import Reading
 from policies import compaction
-from storage.records import Json
+from storage.records import Json, Limits
 
 MOST_RETRIES = 6  # for one reply
 FIRST_WAIT_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 300.0
+UNREADABLE = "the reply was not in the API's format"
 Kind = Literal["step", "compaction"]
 
 
 class GaveUp(Exception):
     """The message is the reason why the run ends."""
+
+
+class _Steered(Exception):
+    """The run was paused, or its limits changed, while its call waited: it must be planned anew."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +63,8 @@ class Caller:
         self._retries = 0
         reported = None
         while True:
+            await self._wait_turn()
+            await self._steering.gate()
             draft, kind, last_for = self._draft()
             self._announce(draft.plan.choice)
             try:
@@ -65,7 +72,8 @@ class Caller:
             except ProviderFailure as failure:
                 reported = draft.pruned if failure.billed else reported
                 await self._recover(failure, draft)
-                await self._steering.gate()
+            except _Steered:
+                continue
             else:
                 return Answered(reading, kind, last_for)
 
@@ -76,6 +84,10 @@ class Caller:
         size = most_tokens(draft.request.prompt, recorder.previous)
         prices = draft.request.model.prices
         if limit := limits.last_call_reason(recorder.run, self._purse, prices, size, time.time()):
+            # What is left of a shared cap is better spent on runs that have something to show.
+            is_wanted_elsewhere = self._purse.sharers > 1 or self._purse.spent > 0
+            if not recorder.run.calls and is_wanted_elsewhere and limit == self._purse.description:
+                raise limits.LimitReached(limit)
             return conversation.draft(briefing.LAST_CALL), "step", limit
         return draft, "compaction" if summarises else "step", None
 
@@ -90,7 +102,9 @@ class Caller:
         wanted = conversation.traits.output_allowance
         output = limits.output_allowance(recorder.run, prices, size, wanted, time.time())
         recorder.doing("waiting for room under the total cost limit")
+        planned_under = recorder.run.limits
         async with self._purse.reserve(prices, size, output) as reservation:
+            self._check_unsteered(planned_under)
             request = conversation.with_output(draft, reservation.output)
             opened = recorder.begin(request, kind, draft.pruned if is_new_prune else None)
             try:
@@ -102,15 +116,19 @@ class Caller:
 
     async def _send(self, opened: OpenCall) -> tuple[Reading, Json]:
         """Attempts that cost nothing share one row of the record. However this ends, the row is closed."""
-        recorder = self._recorder
+        recorder, planned_under = self._recorder, self._recorder.run.limits
         body = self._conversation.writer.encode(opened.request.body)
         assembler = None  # set while an attempt is out
         try:
             while True:
-                await self._ready(opened)
+                recorder.doing("summarising" if opened.call.kind == "compaction" else "thinking")
+                await recorder.writer.flush()  # nothing is spent that is not in the file
+                opened.call.started_at = time.time()
                 assembler = opened.request.api.assembler()
                 try:
-                    await self._client.stream(body, assembler, self._stall_seconds, self._label_simulated)
+                    response = await self._client.stream(
+                        body, assembler, self._stall_seconds, self._label_simulated
+                    )
                     break
                 except ProviderFailure as failure:
                     if failure.billed:
@@ -119,26 +137,41 @@ class Caller:
                     if failure.remedy not in ("retry", "back_off"):
                         raise
                     await self._wait(failure)
+                await self._wait_turn()
+                self._check_unsteered(planned_under)
         except BaseException as error:
             is_cancelled = isinstance(error, asyncio.CancelledError)
             words = "the run was stopped" if is_cancelled else str(error)
             if assembler is None:
                 recorder.reject(opened, words)
             else:
-                recorder.settle(
-                    opened, assembler.response(), "cancelled" if is_cancelled else "failed", words
-                )
+                self._settle(opened, assembler.response(), "cancelled" if is_cancelled else "failed", words)
             raise
-        response = assembler.response()
-        return recorder.settle(opened, response), response
+        if reading := self._settle(opened, response, "done", None):
+            return reading, response
+        raise ProviderFailure(UNREADABLE, "retry", billed=True)
 
-    async def _ready(self, opened: OpenCall) -> None:
+    def _settle(
+        self,
+        opened: OpenCall,
+        response: Json,
+        state: Literal["done", "cancelled", "failed"],
+        error: str | None,
+    ) -> Reading | None:
+        try:
+            return self._recorder.settle(opened, response, state, error)
+        except MALFORMED:
+            self._recorder.settle(opened, {}, "failed", error or UNREADABLE)
+            return None
+
+    async def _wait_turn(self) -> None:
         if self._client.held_for:
             self._recorder.doing("backing off with the other runs on this key")
             await self._client.wait_turn()
-        self._recorder.doing("summarising" if opened.call.kind == "compaction" else "thinking")
-        await self._recorder.writer.flush()  # nothing is spent that is not in the file
-        opened.call.started_at = time.time()
+
+    def _check_unsteered(self, planned_under: Limits) -> None:
+        if self._steering.will_hold or self._recorder.run.limits != planned_under:
+            raise _Steered("the run was steered while this call waited")
 
     def _label_simulated(self) -> None:
         self._recorder.run.simulated = True

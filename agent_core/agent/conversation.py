@@ -11,7 +11,7 @@ from agent_core.providers.dialects import RequestWriter
 from agent_core.recorder import Recorder, Request
 from policies import compaction
 from policies.conditions import Conditions
-from policies.history import History, Turn
+from policies.history import History, Result, Turn
 from policies.plan import Plan, fitted_budget, plan
 from policies.prompt import text_tokens
 from storage.records import Call, Json, Pruned
@@ -54,7 +54,8 @@ class Conversation:
         self.history = self.history.add(turn)
 
     def draft(self, closing: str | None = None) -> Draft:
-        history = self.history.add(Turn.instruction(closing)) if closing else self.history
+        # Not as an instruction, which would outlast the note that lifts it on a resume.
+        history = self.history.add(Turn(None, (Result(closing),))) if closing else self.history
         conditions = self._conditions()
         if closing == compaction.REQUEST:
             conditions = compaction.undisturbed(conditions)

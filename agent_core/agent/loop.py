@@ -79,7 +79,9 @@ class Agent:
             fitted = f"{self._conversation.budget:,} characters"
             recorder.event("choice", f"the history budget is lowered to {fitted}, to fit the model")
         if self._setup.model.prices is None:
-            recorder.warn("this model has no prices, so its cost is unknown and no cost limit holds")
+            recorder.warn(
+                "this model has no prices: only charges that the server states count toward a limit"
+            )
         earlier = (
             await queries.actions(recorder.writer.database, run.id, run.calls) if self._is_resumed else []
         )
@@ -91,7 +93,7 @@ class Agent:
     async def _take(self, answered: Answered) -> Ending | None:
         reply, stop = answered.reading.reply, answered.reading.stop
         if answered.kind == "compaction":
-            self._conversation.compact(reply.text.strip() if stop == "complete" and not reply.calls else None)
+            self._conversation.compact(_summary_in(reply) if stop == "complete" else None)
             return None
         if stop == "refused":
             self._save()
@@ -101,6 +103,8 @@ class Agent:
         if stop == "truncated" and (reply.calls or not answered.last_for):
             refusals = [briefing.error(briefing.CUT_OFF, call.id) for call in reply.calls]
             results, answer = refusals or [briefing.error(briefing.CUT_OFF)], None
+        elif reply.calls and answered.last_for and all(call.name != briefing.FINISH for call in reply.calls):
+            results, answer = [briefing.error(briefing.TOO_LATE, call.id) for call in reply.calls], None
         elif reply.calls:
             results, answer = await self._do_calls(reply)
         elif reply.text.strip():
@@ -155,3 +159,11 @@ class Agent:
         self._keeper.save(
             Checkpoint(conversation.preamble, history, conversation.previous_response, self._browsing.state)
         )
+
+
+def _summary_in(reply: Reply) -> str | None:
+    """Models that were told to end with `finish` may hand their summary in that way too."""
+    if [call.name for call in reply.calls] == [briefing.FINISH]:
+        answer = (parse_arguments(reply.calls[0].arguments) or {}).get("answer")
+        return answer if isinstance(answer, str) else None
+    return None if reply.calls else reply.text.strip()

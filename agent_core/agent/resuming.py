@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from agent_core import limits
 from agent_core.agent.checkpoints import Checkpoint, load_checkpoint
@@ -43,12 +44,19 @@ async def take_over(writer: Writer, run: Run, setup: Setup, changes: Limits) -> 
     checkpoint = await load_checkpoint(loader, run.checkpoint) if run.checkpoint else None
     previous = await _last_counted(loader, calls, setup)
     new_limits = limits.overlaid(run.limits, limits.checked(changes))
+    unpriced = [call for call in calls if call.cost is None]
+    if unpriced and (prices := setup.model.prices):  # given since, and a cost limit counts the whole run
+        for call in unpriced:
+            call.cost = prices.cost(call.tokens)
+        run.cost = sum((call.cost or Decimal(0) for call in calls), Decimal(0))
     _require_room(replace(run, limits=new_limits), setup, previous)
 
     await controls.claim(writer.database, run, writer.runner_id)
     for call in calls:
         if call.state == "pending":
             _close_as_estimate(writer, run, call, setup)
+    for call in unpriced:
+        writer.save(call)
     was, run.limits = run.status, new_limits
     run.status, run.reason, run.ended_at, run.drift, run.notice = "running", None, None, None, None
     recorder = Recorder(writer, run)
@@ -68,13 +76,16 @@ async def _last_counted(loader: Loader, calls: list[Call], setup: Setup) -> Sent
 def _require_room(run: Run, setup: Setup, previous: Sent | None) -> None:
     """A limit is never raised unasked."""
     size, prices, now = previous.tokens.prompt if previous else 0, setup.model.prices, time.time()
+    limit = limits.still_stops(run.limits, run.reason or "") if run.status == "limit" else None
     try:
         limits.output_allowance(run, prices, size, limits.LEAST_OUTPUT, now)
-    except limits.LimitReached as limit:
+    except limits.LimitReached as reached:
+        limit = str(reached)
+    if limit:
         raise SetupError(
             f"run {run.id} has no room under {limit}: raise it with --max-steps, --max-tokens, --max-cost "
             "or --max-time"
-        ) from None
+        )
 
 
 def _close_as_estimate(writer: Writer, run: Run, call: Call, setup: Setup) -> None:

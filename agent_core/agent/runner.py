@@ -5,7 +5,6 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
-from decimal import Decimal
 
 from agent_core.agent import resuming
 from agent_core.agent.caller import GaveUp
@@ -49,11 +48,10 @@ class Runner:
 
     def start(self, setup: Setup, study_id: str | None = None, study_cell: str | None = None) -> Started:
         """Put a run on the record. It waits its turn if as many as the concurrency are under way."""
-        spec, is_priced = setup.spec, setup.model.prices is not None
+        spec = setup.spec
         run = Run(new_id(), spec.task, spec.model, spec.policy, time.time(), spec=spec.to_json())
         run.limits, run.simulated = setup.limits, spec.sandbox is not None
         run.study_id, run.study_cell = study_id, study_cell
-        run.cost = run.no_cache_cost = Decimal(0) if is_priced else None
         return self._launch(setup, Recorder(self._writer, run), None)
 
     async def resume(self, run: Run, setup: Setup, changes: Limits) -> Started:
@@ -75,9 +73,8 @@ class Runner:
 
     def _launch(self, setup: Setup, recorder: Recorder, saved: Checkpoint | None) -> Started:
         run = recorder.run
-        if self._cap_is_default and self.purse.cap:  # the default must not undercut what the user allowed
-            self.purse.cap = max(self.purse.cap, run.limits.cost or Decimal(0))
         steering = Steering(setup, recorder)
+        self._make_room_for(steering)
         shared = Shared(self._pool, self._clients[setup.account], self.purse)
         task = asyncio.create_task(
             self._see_through(Agent(setup, recorder, steering, shared, saved), recorder)
@@ -89,6 +86,11 @@ class Runner:
         if self.is_interrupted:
             steering.stop("interrupted", "the runner was stopping")
         return Started(run, task)
+
+    def _make_room_for(self, steering: Steering) -> None:
+        """The default cap must not undercut what the user has allowed one run."""
+        if self._cap_is_default and self.purse.cap:
+            self.purse.cap = max(self.purse.cap, steering.cost_limit)
 
     async def _see_through(self, agent: Agent, recorder: Recorder) -> None:
         """The ending is recorded first, and the browser tidied after, so that a kill shows at once."""
@@ -129,6 +131,7 @@ class Runner:
                     seen = control.id
                     if control.run_id in self._live:
                         self._live[control.run_id].obey(control)
+                        self._make_room_for(self._live[control.run_id])
                 for run_id in await controls.taken_over(database, runner_id, list(self._live)):
                     if run_id in self._live:
                         self._live[run_id].stop("interrupted", "another runner has resumed it")

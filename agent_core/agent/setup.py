@@ -44,11 +44,11 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False) -> 
     in_force = limits.overlaid(limits.DEFAULT_LIMITS, limits.checked(spec.limits))
 
     model = look_up(name, config, spec.base_url)
-    if model.prices is None:
-        # A server of the user's own often costs nothing. A hosted model never runs without a cap.
-        if name.provider != "compatible" or spec.limits.cost is not None or under_total_cap:
-            raise SetupError(how_to_price(name))
-        in_force = replace(in_force, cost=None)
+    # A server of the user's own often costs nothing. A hosted model never runs without a cap.
+    if model.prices is None and name.provider != "compatible":
+        raise SetupError(how_to_price(name))
+    if model.prices is None and (spec.limits.cost is not None or under_total_cap):
+        raise SetupError(f"a cost limit is set, and cannot hold, since {how_to_price(name)}; they may be 0")
     if spec.sandbox is None:
         account = Account.from_environment(name.provider, spec.base_url)
     else:

@@ -4,10 +4,11 @@ import asyncio
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
+from decimal import Decimal
 
 from agent_core import limits
 from agent_core.agent.setup import Setup
+from agent_core.drift import OVERSPENDING
 from agent_core.errors import SetupError
 from agent_core.recorder import Recorder
 from storage.records import Control, Status
@@ -58,6 +59,10 @@ class Steering:
         finally:
             self._task = None
 
+    @property
+    def cost_limit(self) -> Decimal:
+        return self._recorder.run.limits.cost or Decimal(0)
+
     def take_notes(self) -> list[str]:
         notes, self._notes = self._notes, []
         return notes
@@ -90,6 +95,8 @@ class Steering:
 
     def react_to_drift(self) -> None:
         drift, action = self._recorder.run.drift, self._setup.spec.on_drift
+        if action == "kill" and drift and drift.startswith(OVERSPENDING):
+            drift = None  # the limit will stop it, and with an answer
         if drift and not self._was_drifting:
             if action == "kill":
                 self.stop("killed", f"drift: {drift}")
@@ -124,9 +131,6 @@ class Steering:
         except SetupError as error:
             recorder.event("warning", f"the limits were not changed: {error}")
             return
-        if changed.cost is not None and self._setup.model.prices is None:
-            recorder.event("warning", "a cost limit cannot hold, since this model has no prices")
-            changed = replace(changed, cost=None)
         if changes := limits.differences(run.limits, changed):
             run.limits = changed
             recorder.event("limits", f"now under {changes}")

@@ -3,14 +3,16 @@
 from math import ceil
 
 from agent_core.analysis.misses import Sent
+from agent_core.wire.apis import OUTPUT_LIMIT_FIELDS
 from policies import cache_rules
 from policies.prompt import Prompt
 from policies.traits import CacheRules
-from storage.records import Tokens
+from storage.records import Json, Tokens
 
 UNSEEN_TEXT_FACTOR = 2.0  # two bytes a token, as dense as tables of figures or Chinese
 MARGIN = 1.05
 TOOL_PREAMBLE = 500  # the providers add instructions of their own to a request with tools
+THINKING_TOKENS_A_SECOND = 100
 
 
 def most_tokens(prompt: Prompt, previous: Sent | None) -> int:
@@ -19,11 +21,18 @@ def most_tokens(prompt: Prompt, previous: Sent | None) -> int:
     known = {block.digest for block in previous.prompt.blocks[shared:]} if previous else set()
     new = [block for block in prompt.blocks[shared:] if block.digest not in known]
     seen = prompt.tokens - sum(block.tokens for block in new)
-    unseen = sum(block.tokens * (MARGIN if block.kind == "image" else UNSEEN_TEXT_FACTOR) for block in new)
+    scale = max(1.0, previous.scale if previous else 1.0) * MARGIN
+    unseen = sum(b.tokens * (scale if b.kind == "image" else max(scale, UNSEEN_TEXT_FACTOR)) for b in new)
     if previous is None:
         return ceil(unseen) + TOOL_PREAMBLE
     # The previous reply comes back with its reasoning, whose size the request does not show.
-    return ceil(seen * max(1.0, previous.scale) * MARGIN + unseen) + previous.tokens.output
+    return ceil(seen * scale + unseen) + previous.tokens.output
+
+
+def unseen_output(body: Json, seconds: float) -> int:
+    """What a thinking model may have written, out of sight, in a call that broke off after so long."""
+    limits = (body[key] for key in OUTPUT_LIMIT_FIELDS if isinstance(body.get(key), int))
+    return min([int(seconds * THINKING_TOKENS_A_SECOND), *limits])
 
 
 def likely_tokens(prompt: Prompt, previous: Sent | None, rules: CacheRules, now: float) -> Tokens:

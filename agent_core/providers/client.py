@@ -1,16 +1,18 @@
 """One streamed call through the provider's official SDK."""
 
 import asyncio
+import json
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
 from agent_core.errors import SetupError
 from agent_core.models import Provider
-from agent_core.providers.failures import ProviderFailure, from_error
+from agent_core.providers.failures import MALFORMED, ProviderFailure, from_error
 from agent_core.wire.apis import BY_PROVIDER, SIMULATED_HEADER
 from agent_core.wire.reading import Assembler
 from storage.records import Json
@@ -72,8 +74,8 @@ class Client:
 
     async def stream(
         self, body: bytes, assembler: Assembler, stall_seconds: float, on_simulated: Callable[[], None]
-    ) -> None:
-        """Feed the reply to the assembler, which keeps what came if the call fails or is cancelled."""
+    ) -> Json:
+        """Give the response. It goes through the assembler, which keeps what came of one that breaks off."""
         import httpx2
 
         try:
@@ -81,9 +83,7 @@ class Client:
                 if SIMULATED_HEADER in stream.response.headers:
                     on_simulated()
                 if "event-stream" not in stream.response.headers.get("content-type", ""):
-                    raise ProviderFailure(
-                        "the server did not answer with a stream: check --base-url", "give_up", billed=True
-                    )
+                    return self._whole(await stream.response.aread())
                 async for event in stream:
                     assembler.feed(event)
         except self._sdk.APIStatusError as error:
@@ -95,12 +95,23 @@ class Client:
                 raise self._broken(error, stall_seconds) from error
         except self._sdk.APIError as error:
             raise self._failure(200, error.body or error.message, {}) from error
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except MALFORMED as error:
             raise ProviderFailure(f"the stream was malformed ({error!r})", "retry", billed=True) from error
         if assembler.error is not None:
             raise self._failure(200, assembler.error, {})
         if not assembler.finished:
             raise ProviderFailure("the stream ended early", "retry", billed=True)
+        return assembler.response()
+
+    def _whole(self, content: bytes) -> Json:
+        """From a server that does not stream."""
+        with suppress(ValueError):
+            response = json.loads(content)
+            if isinstance(response, dict) and response.get("error"):
+                raise self._failure(200, response, {})
+            if isinstance(response, dict) and response.keys() & {"content", "output", "choices"}:
+                return response
+        raise ProviderFailure("the server's answer is not a model's reply: check --base-url", "give_up")
 
     async def _open(self, body: bytes, stall_seconds: float) -> Any:
         # The SDK's generic `post` sends these very bytes, so the record is exact, and it hands over the

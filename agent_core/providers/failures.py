@@ -21,6 +21,7 @@ _HINTS = {
     404: "check the model's name and --base-url",
 }
 MESSAGE_CHARS = 400
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError)  # from reading JSON of another shape
 
 
 class ProviderFailure(Exception):

@@ -8,9 +8,8 @@ from agent_core.analysis.forecast import most_tokens
 from agent_core.analysis.misses import Sent
 from agent_core.limits import ANSWER_OUTPUT, describe
 from agent_core.recorder import Request
+from agent_core.wire.apis import OUTPUT_LIMIT_FIELDS
 from storage.records import Run, Tokens
-
-_OUTPUT_FIELDS = ("max_tokens", "max_output_tokens", "max_completion_tokens")
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +21,7 @@ class WorstCase:
 def worst_case(request: Request, previous: Sent | None) -> WorstCase:
     """Nothing read from cache, all written to it, and all the output that the request allows."""
     body, prices = request.body, request.model.prices
-    stated = [body[field] for field in _OUTPUT_FIELDS if isinstance(body.get(field), int)]
+    stated = [body[field] for field in OUTPUT_LIMIT_FIELDS if isinstance(body.get(field), int)]
     output = max(0, *stated) if stated else max(ANSWER_OUTPUT, 2 * previous.tokens.output if previous else 0)
     if isinstance(body.get("n"), int):
         output *= max(1, body["n"])

@@ -62,5 +62,6 @@ CHAT = Api(
     chat.error_body,
 )
 
+OUTPUT_LIMIT_FIELDS = ("max_tokens", "max_output_tokens", "max_completion_tokens")
 BY_NAME = {api.name: api for api in (MESSAGES, RESPONSES, CHAT)}
 BY_PROVIDER: dict[Provider, Api] = {"anthropic": MESSAGES, "openai": RESPONSES, "compatible": CHAT}

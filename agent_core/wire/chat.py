@@ -67,6 +67,8 @@ class StreamAssembler:
             self.error = event["error"] if isinstance(event["error"], dict) else {"message": event["error"]}
             return
         self._envelope |= {key: value for key, value in event.items() if value is not None}
+        if event.get("usage") and self._choices and not event.get("choices"):
+            self.finished = True  # the closing counters; some servers give no finish_reason
         for chunk in event.get("choices") or ():
             choice = self._choices.setdefault(chunk.get("index", 0), {"message": {"role": "assistant"}})
             _merge(choice["message"], chunk.get("delta") or {})
@@ -97,11 +99,17 @@ def _merge_list(whole: list[Any], deltas: list[Any]) -> None:
             whole.append(delta)
             continue
         same = [old for old in whole if isinstance(old, dict) and old.get("index") == delta.get("index")]
-        starts_another = delta.get("id") and same and same[-1].get("id") not in (None, delta["id"])
-        if not same or starts_another:
+        if not same or _starts_another(same[-1], delta):
             whole.append({})
             same = whole
         _merge(same[-1], delta)
+
+
+def _starts_another(last: Json, delta: Json) -> bool:
+    """For servers that number every tool call 0, or not at all."""
+    if delta.get("id"):
+        return last.get("id") not in (None, delta["id"])
+    return "index" not in delta and all((call.get("function") or {}).get("name") for call in (last, delta))
 
 
 def read_response(response: Json) -> Reading:
@@ -144,9 +152,12 @@ def read_usage(usage: Json, timings: Json | None = None) -> Tokens:
         usage.get("prompt_cache_hit_tokens"),
         (timings or {}).get("cache_n"),
     )
+    prompt = usage.get("prompt_tokens") or 0
+    # xAI and Gemini bill reasoning that only the total shows.
+    beyond_prompt = (usage.get("total_tokens") or 0) - prompt if prompt else 0
     return inclusive_tokens(
-        usage.get("prompt_tokens") or 0,
-        usage.get("completion_tokens") or 0,
+        prompt,
+        max(usage.get("completion_tokens") or 0, beyond_prompt),
         next((count for count in reads if count is not None), None),
         details.get("cache_write_tokens"),
     )

@@ -7,7 +7,7 @@ from typing import Any
 from agent_core.models import CLAUDE_IMAGES
 from agent_core.reuse import Reuse
 from agent_core.wire import blocks as make
-from agent_core.wire.reading import Reading, SideUsage, Stop, stated_charge
+from agent_core.wire.reading import Reading, SideUsage, Stop, stated_charge, whole_tokens
 from policies.history import Part, Reply, ToolCall
 from policies.prompt import Block, Kind, Prompt
 from storage.records import Json, Tokens
@@ -203,14 +203,8 @@ def _resendable(block: Json) -> Json:
 def read_usage(usage: Json) -> Tokens:
     read, write = usage.get("cache_read_input_tokens"), usage.get("cache_creation_input_tokens")
     long = (usage.get("cache_creation") or {}).get("ephemeral_1h_input_tokens") or 0
-    return Tokens(
-        uncached=usage.get("input_tokens") or 0,
-        cache_read=read or 0,
-        cache_write=write or 0,
-        output=usage.get("output_tokens") or 0,
-        cache_write_long=min(long, write or 0),
-        cache_reported=read is not None or write is not None,
-    )
+    counts = usage.get("input_tokens"), read, write, usage.get("output_tokens"), min(long, write or 0)
+    return whole_tokens(*counts, cache_reported=read is not None or write is not None)
 
 
 def error_body(status: int, message: str, code: str | None = None) -> Json:

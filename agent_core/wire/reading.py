@@ -53,4 +53,10 @@ def stated_charge(usage: Json) -> Decimal | None:
 def inclusive_tokens(prompt: int, output: int, read: int | None, write: int | None, long: int = 0) -> Tokens:
     """From counters in OpenAI's style, where the prompt count includes the cached tokens."""
     uncached = max(0, prompt - (read or 0) - (write or 0))
-    return Tokens(uncached, read or 0, write or 0, output, long, cache_reported=read is not None)
+    return whole_tokens(uncached, read, write, output, long, cache_reported=read is not None)
+
+
+def whole_tokens(*counts: float | None, cache_reported: bool) -> Tokens:
+    """The counts in the order of `Tokens`. JSON does not tell 2000 from 2000.0."""
+    uncached, read, write, output, long = (int(count or 0) for count in counts)
+    return Tokens(uncached, read, write, output, long, cache_reported)

@@ -56,6 +56,13 @@ def test_a_hosted_models_name_on_your_own_server_has_no_price():
     assert prices("compatible:gpt-6.1-sol", base_url="http://127.0.0.1:9/v1") is None
 
 
+def test_a_gateways_name_for_a_new_model_is_priced():
+    assert (
+        prices("compatible:anthropic/claude-sonnet-5.6", base_url="https://openrouter.ai/api/v1").base.input
+        == 2
+    )
+
+
 def test_the_config_overrides_and_extends_the_table(configure):
     configure(
         '[models."openai:gpt-6.1-sol"]\nprices = { input = 1, output = 3, cache_read = 0.1 }\n'

@@ -1,5 +1,6 @@
 """Case B1, and runs that are stopped and picked up from another process."""
 
+import asyncio
 import os
 import signal
 from contextlib import suppress
@@ -12,6 +13,7 @@ from agent_core.sandbox.server import Sandbox
 from agent_core.sandbox.shop.tasks import shop_reference, shop_task
 from tests.support.command import against, cachewatch, finish, spawn
 from tests.support.rig import SONNET, until
+from tui.launch import start_runner
 
 
 def is_gone(process):
@@ -84,3 +86,12 @@ async def test_a_run_goes_on_after_its_browser_is_killed():
         done = await finish(process)
     assert "reopening it" in done.err
     assert all(fact in done.objects[0]["answer"] for row in shop_reference(5) for fact in row)
+
+
+async def test_a_start_that_is_cancelled_leaves_no_runner_behind(tmp_path):
+    before = set(psutil.Process().children())
+    starting = asyncio.create_task(start_runner(tmp_path / "runs.db", ["demo"]))
+    [runner] = await until(lambda: set(psutil.Process().children()) - before)
+    starting.cancel()
+    await until(lambda: is_gone(runner), 15)
+    assert await api.list_runs(db=tmp_path / "runs.db") == []

@@ -11,6 +11,7 @@ from storage import queries
 from storage.records import Limits
 from storage.writer import open_writer
 from tui.cli import options
+from tui.cli.defaults import RunsAgain
 from tui.cli.demo import in_own_sandbox, in_sandbox
 from tui.cli.reading import open_existing
 from tui.cli.running import run_or_watch, run_specs, runner_here, see_out
@@ -24,7 +25,7 @@ _shared_options = options.together(
 )
 
 
-@click.command()
+@click.command(cls=RunsAgain)
 @options.run_argument
 @_shared_options
 def resume(run_id: str, limits: Limits, capacity: Capacity, no_tui: bool, as_json: bool, db: Path) -> int:
@@ -52,7 +53,7 @@ def resume(run_id: str, limits: Limits, capacity: Capacity, no_tui: bool, as_jso
     return run_or_watch(db, no_tui, as_json, work)
 
 
-@click.command()
+@click.command(cls=RunsAgain)
 @options.run_argument
 @options.policy_option(default=[])
 @_shared_options

@@ -3,27 +3,48 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from agent_core.errors import SetupError
+from tui.cli.options import RUNNER_OPTIONS
 
 _NOT_SETTINGS = ("db", "tasks", "help")
 
 
 class Configurable(click.Command):
+    def takes(self, name: str) -> bool:
+        return True
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not ctx.resilient_parsing and not set(args[:1]) & set(ctx.help_option_names):
-            ctx.default_map = configured_defaults(self, ctx)
-        return super().parse_args(ctx, args)
+        if ctx.resilient_parsing or set(args[:1]) & set(ctx.help_option_names):
+            return super().parse_args(ctx, args)
+        ctx.default_map = defaults = {
+            key: item for key, item in configured_defaults().items() if self.takes(key)
+        }
+        rest = super().parse_args(ctx, args)
+        # The configured address goes with the configured model, and must not get another provider's key.
+        if ctx.get_parameter_source("base_url") is ParameterSource.DEFAULT_MAP and "model" in defaults:
+            providers = {model.partition(":")[0] for model in (defaults["model"], ctx.params["model"])}
+            ctx.params["base_url"] = None if len(providers) > 1 else ctx.params["base_url"]
+        return rest
 
 
-def configured_defaults(command: click.Command, context: click.Context) -> dict[str, Any]:
+class RunsAgain(Configurable):
+    """A stored run brings its own settings, so only what belongs to the runner comes from the config."""
+
+    def takes(self, name: str) -> bool:
+        return name in RUNNER_OPTIONS
+
+
+def configured_defaults() -> dict[str, Any]:
     """A key is its option's long name, with `_` or `-`."""
     from agent_core.config import config_path, load_config
     from agent_core.userfiles import near_match
+    from tui.cli.run import run
 
     options = {
         option.opts[0].removeprefix("--").replace("-", "_"): option
-        for option in command.params
+        for option in run.params
         if isinstance(option, click.Option) and option.name not in _NOT_SETTINGS
     }
     defaults = {}
@@ -37,7 +58,7 @@ def configured_defaults(command: click.Command, context: click.Context) -> dict[
             raise SetupError(f"{where} takes {'a list of values' if option.multiple else 'a single value'}")
         defaults[option.name] = [str(item) for item in items] if option.multiple else str(value)
         try:
-            option.type_cast_value(context, defaults[option.name])
+            option.type_cast_value(click.Context(run), defaults[option.name])
         except click.BadParameter as error:
             raise SetupError(f"{where}: {error.message}") from None
     return defaults

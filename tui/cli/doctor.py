@@ -13,7 +13,6 @@ from storage.writer import open_writer
 from tui.cli import options
 from tui.cli.defaults import configured_defaults
 from tui.cli.output import say
-from tui.cli.run import run
 from tui.text import cache_share, dollars, one_line
 
 USUAL_MODELS = ("anthropic:claude-sonnet-5-6", "openai:gpt-6.1-sol")
@@ -61,7 +60,7 @@ class _Examination:
     async def config(self) -> str:
         from agent_core.config import config_path
 
-        defaults = configured_defaults(run, click.Context(run))
+        defaults = configured_defaults()
         if self._model is None:
             self._model, self._base_url = defaults.get("model"), self._base_url or defaults.get("base_url")
         return str(config_path()) if config_path().exists() else f"none; it would be {config_path()}"

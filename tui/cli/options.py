@@ -19,6 +19,7 @@ from tui.cli.reading import read
 from tui.text import one_line
 
 COMPLETED_RUNS = 200
+RUNNER_OPTIONS = ("concurrency", "max_total_cost", "headed", "browser_url")
 Command = Callable[..., Any]
 
 
@@ -105,8 +106,7 @@ def runner_options(command: Command) -> Command:
 
     @wraps(command)
     def with_capacity(**given: Any) -> Any:
-        names = ("concurrency", "max_total_cost", "headed", "browser_url")
-        return command(capacity=Capacity(*map(given.pop, names)), **given)
+        return command(capacity=Capacity(*map(given.pop, RUNNER_OPTIONS)), **given)
 
     return together(
         click.option(

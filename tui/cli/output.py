@@ -52,4 +52,4 @@ def say_results(runs: Sequence[Run], as_json: bool) -> int:
                 say(run.answer)
         else:
             say(f"== {headline(run)}\n{run.answer or '(no answer)'}\n")
-    return int(any(run.answer is None and not run.is_live for run in runs))
+    return int(any(run.lacks_answer for run in runs))

@@ -19,6 +19,8 @@ class Progress:
         if isinstance(record, Run) and self._statuses.get(record.id) != record.status:
             self._statuses[record.id] = record.status
             what = f"{record.model}, {record.policy}{', simulated' * record.simulated}"
+            if record.status == "paused":
+                what = "open `cachewatch` in another terminal, where p continues it and k kills it"
             _tell(record.id, f"{record.status}: {record.reason or what}")
         elif isinstance(record, Call) and record.state == "done":
             miss = f", miss: {record.miss.cause} ({dollars(record.miss.wasted)})" if record.miss else ""

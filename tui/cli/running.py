@@ -44,7 +44,7 @@ def run_or_watch(db: Path, no_tui: bool, as_json: bool, work: Callable[[], Corou
     for run in runs:
         say(headline(run))
     say("`cachewatch` opens the dashboard again, and `cachewatch show RUN` prints an answer.")
-    return int(any(run.answer is None and not run.is_live for run in runs))
+    return int(any(run.lacks_answer for run in runs))
 
 
 async def _read(db: Path, run_ids: Sequence[str]) -> list[Run]:

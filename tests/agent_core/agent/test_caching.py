@@ -7,7 +7,7 @@ import pytest
 
 from agent_core.agent.conversation import THINKING_LOST
 from agent_core.analysis.whatif import what_if
-from agent_core.sandbox.model import Reply
+from agent_core.sandbox.model import Call, Reply
 from agent_core.wire.apis import BY_PROVIDER
 from policies.budget import TRIMMED
 from policies.compaction import REQUEST
@@ -106,7 +106,9 @@ async def test_the_budget_is_lowered_to_fit_the_window(rig):
     assert "lowered to 43" in (await rig.events(run, "choice"))[0]
 
 
-@pytest.mark.parametrize(("model", "word"), [(SOL, "tail"), (SONNET, "batches"), (LOCAL, "tail")])
+@pytest.mark.parametrize(
+    ("model", "word"), [(SOL, "tail"), (SONNET, "batches"), (LOCAL, "tail"), ("openai:gpt-5.5", "batches")]
+)
 async def test_auto_says_what_it_chose(rig, model, word):
     run = await walked(rig, 3, model)
     assert run.choice.startswith(word)
@@ -122,12 +124,14 @@ async def test_auto_falls_back_when_the_hits_do_not_come(rig):
 
 async def test_auto_stays_under_a_price_tier(rig):
     def keep_going(request):
-        return Reply("All so far.") if request.parts[-1].text == REQUEST else script(request)
+        is_asked = REQUEST in [part.text for part in request.news]
+        return Reply(calls=(Call("finish", {"answer": "All so far."}),)) if is_asked else script(request)
 
     script = walk(100)
     await rig.serve(keep_going)
     run = await rig.run("anthropic:claude-haiku-5-5")
     assert run.answer == "42"
+    assert await rig.events(run, "compaction")
     assert 60_000 < max(call.tokens.prompt for call in await rig.calls(run)) <= 100_000
 
 

@@ -118,7 +118,8 @@ async def test_drift_can_pause_a_run_once(rig):
 
 async def test_spend_that_heads_past_the_limit_is_flagged(rig):
     await rig.serve([NEXT])
-    run = await rig.run(SOL, policy="baseline", limits=Limits(cost=1))
+    run = await rig.run(SOL, policy="baseline", limits=Limits(cost=1), on_drift="kill")
+    assert run.status == "limit"
     assert await rig.events(run, "drift") == ["spend is heading past the $1 limit"]
 
 
@@ -145,7 +146,7 @@ async def test_c3_a_resumed_run_sends_the_same_prefix(rig, paper, model, policy)
         await rig.resume(run)
     run = await rig.resume(run, Limits(steps=10))
     assert (run.status, run.calls, rig.refusals) == ("answered", 4, [])
-    assert paper.opened_with == [None, {"page": 2}]
+    assert paper.opened_with == [None, {"page": 1}]
     assert not any(call.miss for call in await rig.calls(run))
     reader = BY_PROVIDER[model.partition(":")[0]].prompt_reader()
     resent = "".join(block.text for block in reader.read((await rig.requests(run))[2]).blocks)

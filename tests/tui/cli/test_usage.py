@@ -12,6 +12,8 @@ from storage.records import Run
 from storage.writer import open_writer
 from tests.support.command import KEYS, cachewatch
 from tui.cli import main
+from tui.cli.again import rerun, resume
+from tui.cli.run import run
 
 RUN = ("run", "a task", "--model", "anthropic:claude-sonnet-5-6")
 LOCAL = ("run", "a task", "--model", "compatible:mine", "--base-url", "http://127.0.0.1:9/v1")
@@ -105,8 +107,8 @@ def test_the_config_gives_defaults_and_prices_and_flags_win(refusal, configure):
 
 async def save(*runs):
     async with open_writer(Path(os.environ["CACHEWATCH_DB"])) as writer:
-        for run in runs:
-            writer.save(run)
+        for made in runs:
+            writer.save(made)
 
 
 async def test_s2_text_cannot_drive_the_terminal():
@@ -161,3 +163,16 @@ def test_quick_commands_import_nothing_heavy(command):
         "mcp",
         "jinja2",
     }
+
+
+def test_a_configured_address_is_only_for_the_configured_provider(configure):
+    configure("[defaults]\nmodel = 'compatible:mine'\nbase_url = 'http://127.0.0.1:9/v1'")
+    assert run.make_context("run", ["a task"]).params["base_url"] == "http://127.0.0.1:9/v1"
+    assert run.make_context("run", list(RUN[1:])).params["base_url"] is None
+
+
+@pytest.mark.parametrize("command", [resume, rerun])
+def test_a_run_that_goes_again_keeps_its_settings_and_takes_the_configured_total(configure, command):
+    configure("[defaults]\nmax_total_cost = 2\nmax_cost = 9\npolicy = 'tail'")
+    given = command.make_context("again", ["abcd"]).params
+    assert (given["max_total_cost"], given["max_cost"], given.get("policies", ())) == (2, None, ())
