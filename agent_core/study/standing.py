@@ -1,5 +1,6 @@
 """Where a study stands: which of its runs are results, which are still to make, and what it has spent."""
 
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -30,13 +31,12 @@ def spent(runs: list[Run]) -> Decimal:
     return sum((run.cost for run in runs if run.cost), Decimal(0))
 
 
-def cap_reason(cap: Decimal) -> str:
-    return f"reached {Purse(cap).description}"
-
-
 def cap_that_stopped(run: Run) -> Decimal | None:
-    words = cap_reason(Decimal(0)).removesuffix("0")
-    return Decimal(run.reason.removeprefix(words)) if run.reason and run.reason.startswith(words) else None
+    reason = run.reason or ""
+    if run.status != "limit" or not (amount := re.search(r"\$([0-9]+(?:\.[0-9]+)?)$", reason)):
+        return None
+    cap = Decimal(amount[1])
+    return cap if reason.endswith(Purse(cap).description) else None
 
 
 def is_result(run: Run) -> bool:
