@@ -52,7 +52,8 @@ class Tab:
         cdp.on("Page.frameStoppedLoading", tab._on_stopped)
         cdp.on("Page.frameAttached", lambda event: tab.frame_ids.add(event["frameId"]))
         cdp.on("Page.windowOpen", lambda _: on_popup())
-        await cdp.send("Page.enable")
+        cdp.on("Page.fileChooserOpened", lambda _: on_popup())  # Playwright tells of it a round trip later
+        await cdp.send("Page.enable", {"enableFileChooserOpenedEvent": True})
         # A popup's load may have failed before anyone listened.
         tab.unreachable_url = (await cdp.send("Page.getFrameTree"))["frameTree"]["frame"].get(
             "unreachableUrl"
@@ -116,15 +117,22 @@ class Tab:
         """The viewport, or None if the page does not paint in time."""
         with suppress(Error, TimeoutError):
             async with asyncio.timeout(self._deadlines.screenshot):
-                # Unlike Playwright's, this capture does not wait for fonts or visit every frame.
-                reply = await self.cdp.send(
-                    "Page.captureScreenshot", {"format": "jpeg", "quality": JPEG_QUALITY}
-                )
-                jpeg = base64.b64decode(reply["data"])
+                jpeg = await self._capture()
                 if Image.open(io.BytesIO(jpeg)).size != size:  # a window on a high-density display
                     jpeg = await self.page.screenshot(type="jpeg", quality=JPEG_QUALITY, scale="css")
                 return Screenshot(jpeg, *size)
         return None
+
+    async def _capture(self) -> bytes:
+        """Unlike Playwright's, this capture does not wait for fonts or visit every frame."""
+        settings = {"format": "jpeg", "quality": JPEG_QUALITY}
+        while True:
+            try:
+                return base64.b64decode((await self.cdp.send("Page.captureScreenshot", settings))["data"])
+            except Error as error:
+                if "Unable to capture" not in error.message:
+                    raise
+            await asyncio.sleep(0.05)  # a new window has nothing to show until its first paint
 
     def _on_leaving(self, event: dict[str, Any]) -> None:
         if event["frameId"] == self._id and event.get("disposition", "currentTab") == "currentTab":

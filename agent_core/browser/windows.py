@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import suppress
 
-from playwright.async_api import BrowserContext, Download, Error, Page
+from playwright.async_api import BrowserContext, Download, Error, FileChooser, Page
 
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.dialogs import Dialogs
@@ -144,8 +144,12 @@ class Windows:
     def _on_page(self, page: Page) -> None:
         page.on("download", self._on_download)
         # Listening from the start also keeps the system's file picker from opening.
-        page.on("filechooser", lambda _: self.tell(self.file_wanted))
+        page.on("filechooser", self._on_file_picker)
         self._popups.append(page)
+        self._no_popup_due.set()
+
+    def _on_file_picker(self, _: FileChooser) -> None:
+        self.tell(self.file_wanted)
         self._no_popup_due.set()
 
     def _on_download(self, download: Download) -> None:
