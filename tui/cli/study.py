@@ -167,4 +167,4 @@ def _conclude(db: Path, study_id: str, as_json: bool, watched: bool = False) -> 
         f"`cachewatch report {study_id} -o report.html` writes the report with charts.",
         err=True,
     )
-    return int(result.finished < result.planned or any(one.run.answer is None for one in result.runs))
+    return int(result.finished < result.planned or any(one.run.lacks_answer for one in result.runs))
