@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from policies.history import Reply
 from policies.prompt import Prompt
+from policies.repeats import AS_BEFORE
 from storage.records import Call, Run
 
 ERROR_PREFIX = "Error"
@@ -41,7 +42,7 @@ class DriftWatch:
         """Take in a settled call; give the reason why the run now looks lost, if it does."""
         newest = takewhile(lambda block: block.role != "assistant", reversed(prompt.blocks))
         told = [block.text for block in newest if block.section == "messages" and block.kind != "image"]
-        lines = {hash(line) for text in told for line in text.splitlines()}
+        lines = {hash(line) for text in told if not text.endswith(AS_BEFORE) for line in text.splitlines()}
         self._steps.append(
             _Step(
                 actions=tuple((tool.name, tool.arguments) for tool in reply.calls),

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from policies import repeats
 from policies.history import History, Result, Turn
 
 TRIMMED = "[page text removed to save space]"
@@ -42,7 +43,11 @@ def trim_batch(history: History, budget: int) -> History:
 
 
 def standing_alone(turns: list[Turn]) -> list[Turn]:
-    """Spell out the first page, in case it was given as a change to one that is now gone."""
+    """Spell out the pages that were given as a change to, or a repeat of, one that is now gone."""
+    return repeats.without_loose_pointers(_first_page_in_full(turns))
+
+
+def _first_page_in_full(turns: list[Turn]) -> list[Turn]:
     for index, turn in enumerate(turns):
         for position, result in enumerate(turn.results):
             if result.full_text is None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from policies import auto, budget, markers, screenshots
+from policies import auto, budget, markers, repeats, screenshots
 from policies.conditions import Conditions, budget_within
 from policies.history import History
 from policies.presets import Policy
@@ -38,6 +38,8 @@ def fitted_budget(policy: Policy, wanted: int, traits: Traits, fixed_tokens: int
 
 def plan(policy: Policy, history: History, conditions: Conditions) -> Plan:
     choice = auto.choose(conditions) if policy.screenshots == "auto" else None
+    if choice:
+        history = repeats.without_repeats(history)
     rides_tail = choice.rides_tail if choice else policy.screenshots == "tail"
     reasons = []
 

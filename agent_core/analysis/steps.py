@@ -9,6 +9,7 @@ from agent_core.errors import SetupError
 from agent_core.wire.apis import BY_NAME, RESPONSES, PromptReader
 from agent_core.wire.blocks import compact
 from agent_core.wire.chains import Chain
+from policies import repeats
 from policies.history import SEALED_CHARS_PER_TOKEN, Image, Part, Reply, Result, ToolCall, Turn
 from policies.prompt import Block
 from policies.replay import SUMMARY_SHARE, Script, Step, filler
@@ -34,7 +35,8 @@ async def recorded_script(database: Database, run: Run) -> Script:
         prompt = readers.setdefault(detail["api"], BY_NAME[detail["api"]].prompt_reader()).read(body)
         history = [block for block in prompt.blocks if block.section == "messages"]
         if steps:
-            turns = [_newest_turn(history, run, call)]
+            earlier = (turn for step in steps for turn in step.turns)
+            turns = repeats.in_full([_newest_turn(history, run, call)], earlier)
         else:
             turns, fixed_tokens = _opening(history), prompt.tokens - sum(block.tokens for block in history)
         if not call.estimated:

@@ -72,8 +72,7 @@ async def start_ours(stub, model, agents, folder, *options):
     tasks = folder / "tasks.txt"
     tasks.write_text("\n".join(f"Collect the books' facts, walker-{n}." for n in range(agents)))
     limits = ("--max-steps", 1000, "--max-cost", 1000, "--concurrency", agents, "--db", folder / "runs.db")
-    quiet = {"stderr": asyncio.subprocess.DEVNULL}
-    return await spawn("run", "--tasks", tasks, *against(stub, model), *limits, *options, "--json", **quiet)
+    return await spawn("run", "--tasks", tasks, *against(stub, model), *limits, *options, "--json")
 
 
 async def start_other(name, stub, model, agents, folder):

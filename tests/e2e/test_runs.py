@@ -41,6 +41,9 @@ async def test_45_steps_read_85_percent_from_cache_and_auto_costs_less(model, mo
     for run in (batched, auto):
         assert all(fact in run["answer"] for row in shop_reference(42) for fact in row)
         assert run["drift"] is None
+    for run, other in ((batched, auto), (auto, batched)):
+        [guessed] = (await cachewatch("whatif", run["id"], "--json")).objects
+        assert guessed["policies"][other["policy"]]["cost_usd"] == pytest.approx(other["cost_usd"], rel=0.05)
 
 
 @pytest.mark.skipif(not (SQLITE_DOCS / "index.html").exists(), reason="needs Debian's sqlite3-doc")
