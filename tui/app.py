@@ -1,6 +1,7 @@
 """The dashboard. It reads the record and leaves controls in it; the runs live in other processes."""
 
 import asyncio
+import gc
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -136,4 +137,7 @@ def run_dashboard(
             if app.return_code:
                 raise SystemExit(app.return_code)
 
+    # Drawing makes so many short-lived objects that full collections would stall a key every few seconds.
+    gc.freeze()
+    gc.set_threshold(10_000)
     asyncio.run(show())

@@ -17,7 +17,7 @@ from tui.screens.history import HistoryScreen
 from tui.screens.inspector import InspectorScreen
 from tui.theme import ACCENT, MUTED
 from tui.widgets.bars import KeyBar, TitleBar, Totals, census, progress
-from tui.widgets.columns import live_columns
+from tui.widgets.columns import live_columns, live_stamp
 from tui.widgets.grid import PaneGrid, capacity
 from tui.widgets.pane import Preview
 from tui.widgets.table import Table
@@ -41,7 +41,9 @@ class LiveScreen(RunScreen):
 
     def __init__(self, board: Board) -> None:
         super().__init__(board)
-        self.table: Table[Trace] = Table([], lambda trace: trace.run.id)
+        self.table: Table[Trace] = Table(
+            [], lambda trace: trace.run.id, stamp=lambda trace: live_stamp(trace, board.now())
+        )
         self._grid = PaneGrid(board, self.table)
         self._preview = Preview(board)
         self._welcome = Static(_welcome(board), id="welcome")

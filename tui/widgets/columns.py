@@ -63,6 +63,13 @@ def live_columns(runs: list[Run], now: Callable[[], float]) -> list[Column[Trace
     ]
 
 
+def live_stamp(trace: Trace, now: float) -> object:
+    """All that a live row is drawn from. The clock shows only in a pause's countdown and the time gauge."""
+    run = trace.run
+    percent_of_time = run.limits.seconds and round(100 * run.elapsed(now) / run.limits.seconds)
+    return run, trace.version, run.status == "paused" and now, percent_of_time
+
+
 def _status_width(runs: list[Run]) -> int:
     return 2 + max([8, *(len(run.status) for run in runs)])
 

@@ -61,15 +61,18 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         columns: Sequence[Column[Row]],
         key: Callable[[Row], Hashable],
         *,
+        stamp: Callable[[Row], object] = lambda _: object(),
         id: str | None = None,
     ) -> None:
+        """A row whose `stamp` is equal from one `show` to the next keeps its cells."""
         super().__init__(id=id)
         self.columns = columns
         self.rows: Sequence[Row] = ()
         self.index = 0
         self.empty = ""  # said in place of rows
         self._key = key
-        self._made: dict[tuple[int, int], list[Text]] = {}  # by row and number of columns, until `show`
+        self._stamp = stamp
+        self._made: dict[tuple[int, int], tuple[object, list[Text]]] = {}  # by row and number of columns
         self._painted: dict[int, tuple[list[Text], object, Strip]] = {}  # by line on screen
 
     @property
@@ -82,7 +85,12 @@ class Table(ScrollView, Generic[Row], can_focus=True):
 
     def show(self, rows: Sequence[Row]) -> None:
         selected = self.selected
-        self.rows, self._made = rows, {}
+        self.rows = rows
+        self._made = {
+            place: made
+            for place, made in self._made.items()
+            if place[0] < len(rows) and made[0] == self._stamp(rows[place[0]])
+        }
         index = None if selected is None else self._find(self._key(selected))
         self.virtual_size = Size(0, len(rows) + 1)
         if index != self.index:
@@ -148,10 +156,11 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         if index >= len(self.rows):
             return [styled(self.empty, MUTED)] if index == 1 and not self.rows else []
         if (index, len(layout)) not in self._made:
-            cells = (column.cell(self.rows[index]) for column, _ in layout)
-            self._made[index, len(layout)] = [styled(c) if isinstance(c, str) else c for c in cells]
+            row = self.rows[index]
+            cells = [styled(c) if isinstance(c := column.cell(row), str) else c for column, _ in layout]
+            self._made[index, len(layout)] = self._stamp(row), cells
         gutter = Text.assemble(("▌", ACCENT)) if index == self.index else Text(" ")
-        return [gutter, *self._made[index, len(layout)]]
+        return [gutter, *self._made[index, len(layout)][1]]
 
     def render_line(self, y: int) -> Strip:
         layout, width, style = self._layout(), self.size.width, self.rich_style
