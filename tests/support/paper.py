@@ -35,7 +35,7 @@ class PaperPool:
 
     async def open(self, options, checkpoint=None):
         self.opened_with.append(checkpoint)
-        return _Session(self, options, checkpoint["page"] if checkpoint else 0)
+        return _Session(self, options, (checkpoint or {}).get("page", 0))
 
 
 class _Session:
