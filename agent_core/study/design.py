@@ -1,13 +1,16 @@
 """A study file, read and checked whole before anything is opened or spent."""
 
+import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 
 from agent_core.agent.setup import Setup, prepare
 from agent_core.config import Config
 from agent_core.errors import SetupError
+from agent_core.models import ModelName
+from agent_core.providers.client import KEY_VARIABLES
 from agent_core.spec import RunSpec
 from agent_core.study.matrix import Condition, chosen_baseline, repeats_by_condition
 from agent_core.study.reference import Reference, read_reference
@@ -22,23 +25,40 @@ class Design:
     settings: Settings
     reference: Reference | None
     setups: dict[Condition, Setup]  # where there is a sandbox, still without its addresses
+    missing_keys: tuple[str, ...] = ()  # with any, it can be shown but not run
 
 
-def read_design(path: Path, config: Config, total_cap: Decimal | None = None) -> Design:
+def read_design(
+    path: Path, config: Config, total_cap: Decimal | None = None, *, plan_only: bool = False
+) -> Design:
     settings = read_toml(path, Settings)
     settings = settings.model_copy(update={"max_total_cost": total_cap or settings.max_total_cost})
     reference = read_reference(_beside(path, settings.reference)) if settings.reference else None
     try:
         specs = _specs(settings, path)
         chosen_baseline(settings.baseline, list(specs))
+        missing = {key: name for key, spec in specs.items() if plan_only and (name := _missing_key(spec))}
+        # The cost is worth knowing before there is a key. A sandbox run is checked for all but that.
+        specs |= {key: replace(specs[key], sandbox={}) for key in missing}
         is_capped = settings.max_total_cost is not None
         setups = {key: prepare(spec, config, under_total_cap=is_capped) for key, spec in specs.items()}
     except SetupError as error:
         raise SetupError(f"{path}: {_in_keys(str(error))}") from None
     masked_task = next(iter(setups.values())).spec.task
     return Design(
-        settings.name or path.stem, settings.model_copy(update={"task": masked_task}), reference, setups
+        settings.name or path.stem,
+        settings.model_copy(update={"task": masked_task}),
+        reference,
+        setups,
+        tuple(dict.fromkeys(missing.values())),
     )
+
+
+def _missing_key(spec: RunSpec) -> str | None:
+    provider = ModelName.parse(spec.model).provider
+    variable = KEY_VARIABLES[provider]
+    is_needed = spec.sandbox is None and provider != "compatible"
+    return variable if is_needed and not os.environ.get(variable, "").strip() else None
 
 
 def _specs(settings: Settings, path: Path) -> dict[Condition, RunSpec]:

@@ -56,7 +56,7 @@ def study(
     from agent_core.study.design import read_design
     from tui.report.plan import plan_lines
 
-    design = read_design(file, load_config(), capacity.total_cost)
+    design = read_design(file, load_config(), capacity.total_cost, plan_only=plan_only)
     capacity = replace(capacity, total_cost=design.settings.total_cap)
     if click.get_current_context().get_parameter_source("concurrency") == ParameterSource.DEFAULT:
         capacity = replace(capacity, concurrency=design.settings.concurrency)

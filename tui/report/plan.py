@@ -29,6 +29,8 @@ def plan_lines(design: Design, standing: Standing, concurrency: int) -> list[str
     if standing.study:
         rows["So far"] = _so_far(standing, len(planned))
     rows["Cost"] = _cost(design, standing)
+    if design.missing_keys:
+        rows["Keys"] = f"set {' and '.join(design.missing_keys)} before running it"
     title = f"Continuing study {standing.study.id}" if standing.study else "New study"
     return [
         f"{title}: {one_line(design.name)}",

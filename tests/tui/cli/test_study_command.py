@@ -85,6 +85,13 @@ async def test_the_plan_comes_first_and_costs_nothing(bench):
     assert_refused(await bench.study(), "did you mean 'policies'")
 
 
+async def test_the_plan_needs_no_key_and_the_study_does(bench, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    done = await bench.study("--plan")
+    assert (done.status, "at most $20.00 (" in done.out, "set OPENAI_API_KEY" in done.out) == (0, True, True)
+    assert_refused(await bench.study(), "OPENAI_API_KEY is not set")
+
+
 async def test_a_study_is_run_once_and_can_grow(bench):
     first = await bench.study()
     assert (first.status, [run["score"] for run in first.runs]) == (0, [{"found": 3, "total": 4}] * 4)
