@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 
 from agent_core.errors import SetupError
@@ -18,6 +19,7 @@ MAX_FACTS = 20_000
 MAX_CELL_CHARS = 2000
 _ABOVE_HEADER = 3  # rows of titles and notes that may be as wide as the table
 _DELIMITERS = "\t;,"
+_TOTALS = ("total", "totals", "grand total", "sum")
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,6 +142,7 @@ def _reference(header: _Row, rows: list[_Row], delimiter: str) -> Reference:
             raise _Unreadable(header, f"column {n + 1} has no name: name it, or remove it")
     items = tuple(zip(*(_plain(columns[n], rows, delimiter) for n in kept), strict=True))
     _check_names(items, rows)
+    _check_for_totals(items, rows[-1])
     return Reference(tuple(header.cells[n] for n in kept), items)
 
 
@@ -176,3 +179,20 @@ def _check_names(items: tuple[tuple[str, ...], ...], rows: list[_Row]) -> None:
                 row,
                 f"{name[:60]!r} is also on line {lines[terms(name)]}: the first column must tell items apart",
             )
+
+
+def _check_for_totals(items: tuple[tuple[str, ...], ...], row: _Row) -> None:
+    """As an item, it would make every answer that leaves the sums out incorrect."""
+    *above, last = items
+    if " ".join(terms(last[0])) in _TOTALS and any(
+        _amount(cell) and _amount(cell) == sum(_amount(item[n]) for item in above)
+        for n, cell in enumerate(last)
+    ):
+        raise _Unreadable(
+            row, f"{last[0]!r} adds up the rows above: remove it, or rename it to score it as an item"
+        )
+
+
+def _amount(cell: str) -> Decimal:
+    number = " ".join(terms(cell))
+    return Decimal(number if re.fullmatch(r"-?\d+(\.\d+)?", number) else 0)

@@ -51,6 +51,10 @@ def test_one_column_is_a_list_of_items(read):
     assert read("Title\nDune\nEmma; Again\nUlysses\n").items == (("Dune",), ("Emma; Again",), ("Ulysses",))
 
 
+def test_an_item_may_be_called_total(read):
+    assert read("Company,Price\nShell,30\nBP,5\nTotal,60\n").total == 6
+
+
 def test_empty_cells_are_not_facts(read):
     assert read("Title,Price,Note\nDune,1,\nEmma,2\nUlysses,-,long\n").total == 6
 
@@ -77,6 +81,7 @@ def test_a_column_settles_what_its_numbers_and_dates_mean(read):
         ('Title,Price\n"Dune,1\nEmma,2\n', "quotation marks"),
         ("Title,Price\nDune,1\nDUNE,2\n", "line 3: 'DUNE' is also on line 2"),
         ("Title,Price\nDune,1\n,2\n", "line 3: the first cell is empty"),
+        ("Title,Price\nDune,£1.10\nEmma,£2.20\nTOTAL:,£3.30\n", "line 4: 'TOTAL:' adds up the rows above"),
         (",Title,Price\n0,Dune,1\n", "column 1 has no name"),
         (PLAIN + "Checked on Monday\n", "line 5: 'Checked on Monday' has no facts"),
         ("Title,ISBN\nDune,9.78044E+12\n", "line 2: a spreadsheet has put '9.78044E+12'"),
