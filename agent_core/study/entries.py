@@ -14,7 +14,7 @@ from agent_core.study.wording import terms
 MOST_JSON_DEPTH = 30
 MOST_FALSE_STARTS = 200
 _JSON_START = re.compile(r"""\{\s*"|\[\s*[\[{"]""")
-_ROW_NUMBERS = ((), ("no",), ("n",), ("nr",), ("index",), ("row",))
+_ROW_NUMBERS = ((), ("no",), ("n",), ("nr",), ("index",), ("row",), ("rank",), ("position",))
 _HTML_LAYOUT = (
     (re.compile(r"(?<!\s)\s*(?:</t[dh]>\s*)?<t[dh]\b[^<>]*>\s*", re.IGNORECASE), " | "),
     (re.compile(r"</t[dh]>\s*</tr>\s*", re.IGNORECASE), " |\n"),
@@ -44,6 +44,13 @@ def _owner(fields: list[Field], names: Names) -> int | None:
     exact = next((item for text in texts if (item := names.item_called(text)) is not None), None)
     named = {item for text in texts for item in names.items_in(text)}
     return exact if exact is not None else named.pop() if len(named) == 1 else None
+
+
+def _is_row_number(field: Field, names: Names) -> bool:
+    label, text = field
+    return (
+        terms(label) in _ROW_NUMBERS and text.strip(" .*#").isdigit() and names.column_called(label) is None
+    )
 
 
 def _split_json(text: str) -> tuple[list[Any], str]:
@@ -80,7 +87,9 @@ def _in_json(node: Any, key: str, names: Names, depth: int) -> Iterator[Entry]:
         leaves = list(_leaves(node, key, depth))
         is_about_one = len({item for _, text in leaves for item in names.items_in(text)}) == 1
         if (item := _owner(own, names)) is not None and (isinstance(node, dict) or is_about_one):
-            yield Entry(item, leaves if is_about_one and not _holds_records(node) else own)
+            fields = leaves if is_about_one and not _holds_records(node) else own
+            is_numbered = isinstance(node, dict) and _is_row_number(fields[0], names)
+            yield Entry(item, fields[is_numbered:])
         elif is_about_one and _is_one_record(node) and (item := _owner(leaves, names)) is not None:
             yield Entry(item, leaves)
         for label, child in children:
@@ -153,8 +162,8 @@ def _in_table(rows: list[list[str]], names: Names) -> Iterator[Entry]:
     for row in rows[bool(header) :]:
         labels = header if len(row) == len(header) else [""] * len(row)
         fields = list(zip(labels, row, strict=True))
-        if labels is header and terms(header[0]) in _ROW_NUMBERS and row[0].strip(" .").isdigit():
-            fields = fields if names.column_called(header[0]) is not None else fields[1:]
+        if labels is header and _is_row_number(fields[0], names):
+            fields = fields[1:]
         if (item := _owner(fields, names)) is not None:
             found.append(Entry(item, fields))
     # Rows of `label | value` under one name are that item's details, not a table of items.

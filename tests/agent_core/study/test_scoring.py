@@ -161,6 +161,8 @@ def test_numbers_that_are_not_the_value_do_not_count():
     assert ("Dune", "Stock") in missing("- Dune £51.77\n\nI looked at 2 pages.")
     assert ("Dune", "Availability") in missing('{"title": "Dune", "in_stock": false}')
     assert ("Dune", "Stock") in missing("| # | Book | Left |\n| 1 | Emma | 4 |\n| 2 | Dune | 5 |")
+    assert ("Dune", "Stock") in missing("| Rank | Book |\n| **1** | Emma |\n| **2** | Dune |")
+    assert ("Dune", "Stock") in missing('[{"index": 2, "title": "Dune"}]')
 
 
 def test_a_value_under_another_column_does_not_count():
