@@ -115,6 +115,22 @@ async def test_b8_a_secret_that_a_form_echoes_is_nowhere(tmp_path):
         assert form_of_it.encode() not in everything
 
 
+async def test_a_download_is_saved_beside_the_database():
+    async def page(_):
+        return web.Response(
+            text='<a href="data:text/csv,a,b" download=a.csv>Get</a>', content_type="text/html"
+        )
+
+    app = web.Application()
+    app.router.add_get("/", page)
+    async with Site(app) as site, Sandbox(model=Scripted([Call("click", {"ref": "e1"}), "Saved."])) as box:
+        [run] = (await cachewatch("run", "Get it.", *against(box, SOL, site.make_url("/")), "--json")).objects
+    assert (
+        Path(os.environ["CACHEWATCH_DB"]).with_name("downloads").joinpath(run["id"], "a.csv").read_text()
+        == "a,b"
+    )
+
+
 async def test_a_file_of_tasks_runs_each_from_its_own_page(tmp_path):
     def echo(request):
         return Reply(f"{request.parts[0].text} {re.search(r'/page/.|/book/....', request.parts[1].text)[0]}")
