@@ -16,6 +16,20 @@ from agent_core.errors import SetupError
 
 MIN_LENGTH = 4  # masking anything shorter would riddle ordinary text, and give the value away
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+# A form is sent in its page's encoding.
+_ENCODINGS = (
+    "utf-8",
+    "cp1252",
+    "cp1250",
+    "cp1251",
+    "iso8859-2",
+    "iso8859-15",
+    "cp932",
+    "euc-jp",
+    "gbk",
+    "big5",
+    "cp949",
+)
 
 
 @dataclass(frozen=True)
@@ -100,7 +114,7 @@ def _value_pattern(value: str) -> str:
 def _character_pattern(character: str) -> str:
     code = ord(character)
     forms = [
-        "".join(f"%(?:25)*{byte:02x}" for byte in character.encode()),
+        *(_percent_pattern(character, encoding) for encoding in _ENCODINGS),
         f"&#0*{code};",
         f"&#x0*{code:x};",
         f"&{codepoint2name.get(code, 'apos')};" if code in codepoint2name or character == "'" else None,
@@ -109,3 +123,13 @@ def _character_pattern(character: str) -> str:
         re.escape(character),
     ]
     return "(?:" + "|".join(dict.fromkeys(filter(None, forms))) + ")"
+
+
+def _percent_pattern(character: str, encoding: str) -> str:
+    """A browser sends `&#8364;` for a character that the encoding lacks."""
+    pattern = ""
+    for byte in character.encode(encoding, "xmlcharrefreplace"):
+        escaped = f"%(?:25)*{byte:02x}"
+        # Only a later byte may stand as it is. Forms that overlapped would make a near miss slow.
+        pattern += f"(?:{escaped}|{re.escape(chr(byte))})" if pattern and byte < 128 else escaped
+    return pattern

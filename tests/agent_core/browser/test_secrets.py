@@ -21,6 +21,8 @@ SECRETS = Secrets((Secret("KEY", VALUE),))
         quote(VALUE),
         quote_plus(VALUE),
         quote(quote_plus(VALUE)),
+        quote_plus(VALUE, encoding="cp1252", errors="xmlcharrefreplace"),
+        quote_plus(VALUE, encoding="gbk", errors="xmlcharrefreplace"),
         html.escape(VALUE),
         json.dumps(VALUE)[1:-1],
         base64.b64encode(VALUE.encode()).decode().rstrip("="),
