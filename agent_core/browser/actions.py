@@ -22,6 +22,13 @@ from agent_core.browser.windows import Windows
 _PASTE = re.compile(r".*(control|meta).*\+(key)?v|.*shift.*\+insert|paste", re.IGNORECASE)
 _KEY_NAMES = {"ctrl": "Control", "cmd": "Meta", "esc": "Escape", "return": "Enter"}
 _TEXT_INPUTS = ("text", "search", "email", "url", "tel")
+_DATE_INPUTS = {
+    "date": "2026-12-31",
+    "time": "23:59",
+    "datetime-local": "2026-12-31T23:59",
+    "month": "2026-12",
+    "week": "2026-W52",
+}
 
 
 class Actions:
@@ -88,6 +95,9 @@ class Actions:
         await element.fill(value)
         if value == text and target.facts["concealed"]:
             await script.call(target.frame, "reveal", target.local_ref)
+        # Such a field is left empty by any other spelling, and the form would go without it.
+        if (example := _DATE_INPUTS.get(target.facts["type"])) and value and not await element.input_value():
+            raise ActionError(f"{target.ref} did not take that. Write it as {example}.")
         keyboard = self._windows.current.page.keyboard
         if submit:
             await keyboard.press("Enter")

@@ -88,6 +88,8 @@ async def test_filling_in_a_form(visit, site):
     assert 'value="hello"' in (await agent.do("type", ref=agent.ref("Note"), text="hello")).text
     assert "is disabled" in (await agent.click("Pay")).text
     assert "hunter2" not in agent.first.text + (await agent.click("Show")).full_text
+    refused = await agent.do("type", ref=agent.ref("Day"), text="01/02/2030", submit=True)
+    assert refused.is_error and "Write it as 2026-12-31" in refused.text
     await agent.do("type", ref=agent.ref("Day"), text="2030-01-02")
     site.pages["/"] = FORM.replace("disabled", "")
     assert 'value="2030-01-02"' in agent.page
