@@ -13,7 +13,7 @@ from agent_core.models import ModelName
 from agent_core.userfiles import Table, near_match
 from policies.conditions import DEFAULT_BUDGET
 from policies.presets import NAMES, WELL_KNOWN, policy_named
-from storage.records import Limits
+from storage.records import Json, Limits
 
 MAX_RUNS = 2000
 Item = TypeVar("Item")
@@ -92,6 +92,21 @@ class SandboxTable(Table):
     latency: float | None = None
     fault_rate: float | None = None
     seed: int | None = None
+
+    @property
+    def options(self) -> Json:
+        return self.model_dump(exclude_none=True, exclude={"shop_only"})
+
+    @model_validator(mode="after")
+    def _check_ranges(self) -> Self:
+        if self.options:
+            from agent_core.sandbox.server import Sandbox  # slow to import
+
+            try:
+                Sandbox(**self.options)  # it opens nothing until it is entered
+            except SetupError as error:
+                raise ValueError(str(error)) from None
+        return self
 
 
 class RunSettings(Table):

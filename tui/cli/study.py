@@ -130,7 +130,7 @@ async def _setups(design: "Design") -> AsyncIterator[dict["Condition", "Setup"]]
     from agent_core.sandbox.hosting import hosted
 
     config, specs = load_config(), [setup.spec for setup in design.setups.values()]
-    async with hosted(specs, table.model_dump(exclude_none=True, exclude={"shop_only"})) as served:
+    async with hosted(specs, table.options) as served:
         if table.shop_only:
             served = [replace(spec, url=served[0].url) for spec in specs]
         yield {key: prepare(spec, config) for key, spec in zip(design.setups, served, strict=True)}
