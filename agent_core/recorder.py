@@ -106,7 +106,7 @@ class Recorder:
         if self._keep_content and store_body:
             call.request = self.packer.put(request.body, growing=request.api.history_field)
         run.calls = call.n
-        run.pending_cost = (run.pending_cost or 0) + (cost or Decimal(0))
+        run.pending_cost = _total(run.pending_cost, cost)
         self.writer.save(call)
         if pruned:
             self._pruned_since_count = True

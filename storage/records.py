@@ -108,7 +108,7 @@ class Run:
     tokens: Tokens = Tokens()
     cost: Decimal | None = Decimal(0)
     estimated: bool = False  # the cost includes an estimate
-    pending_cost: Decimal | None = Decimal(0)  # an estimate for calls in flight, not yet in `cost`
+    pending_cost: Decimal | None = Decimal(0)  # of calls in flight, not yet in `cost`; None if unpriced
     no_cache_cost: Decimal | None = Decimal(0)
     wasted: Decimal = Decimal(0)
     model_seconds: float = 0.0

@@ -7,8 +7,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
+from storage import queries
 from storage.records import Limits
-from tests.support.rig import LOCAL, SOL
+from tests.support.rig import FINISH, LOCAL, SOL, until
 
 pytestmark = pytest.mark.usefixtures("paper")
 USAGE = {"prompt_tokens": 2000, "completion_tokens": 20}
@@ -70,6 +71,18 @@ async def test_a_reply_that_cannot_be_read_stays_in_the_record_at_an_estimate(ri
 async def test_charges_that_an_unlisted_server_states_are_summed_and_limited(rig):
     run = await run_against(rig, lambda _: chat({"tool_calls": [CLICK]}, USAGE | {"cost": 3.0}))
     assert (run.reason, run.cost) == ("reached the cost limit of $5", 6)
+
+
+async def test_an_unpriced_run_that_dies_in_its_first_call_has_an_unknown_cost(rig):
+    (await rig.serve([FINISH])).inject("stall")
+    run = await rig.start(LOCAL)
+    await until(lambda: run.calls)
+    await rig.writer.flush()
+    stored = await queries.find_run(rig.database, run.id)
+    queries.interrupt(stored, "the runner died", stored.created_at)
+    assert stored.cost is None
+    await rig.send(run, "kill")
+    assert (await rig.ended(run)).cost is None
 
 
 async def test_output_of_streams_that_break_off_counts_toward_the_limit(rig):
