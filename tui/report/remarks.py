@@ -44,6 +44,8 @@ def warnings(report: Report) -> list[str]:
             advice = "Run the study file again to go on."
         left = report.planned - report.finished
         found.append(f"Not finished, and left out of the figures: {left} of {report.planned} runs. {advice}")
+    if report.spent and (replaced := report.spent - sum(one.run.cost or 0 for one in report.runs)):
+        found.append(f"The total includes {dollars(replaced)} for earlier attempts, which no figure counts.")
     if any(0 < len(outcome.runs) < LEAST_REPEATS for outcome in report.outcomes):
         found.append(f"With fewer than {LEAST_REPEATS} repeats, two conditions cannot be told apart.")
     return found

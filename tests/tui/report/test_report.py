@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from decimal import Decimal
 
 import pytest
 from markdown_it import MarkdownIt
@@ -9,6 +10,8 @@ from playwright.async_api import async_playwright
 from agent_core.browser.launch import launch
 from tests.support.dashboard import dashboard, press
 from tests.support.in_process import assert_refused, cachewatch
+from tests.support.records import a_run, save_step
+from tests.support.rig import SOL
 from tui.text import clean
 
 
@@ -51,6 +54,15 @@ async def test_markdown_says_what_can_be_concluded_and_keeps_text_as_text(writer
     shown = MarkdownIt("commonmark").enable("table").render(text)
     assert not any(mark in shown for mark in ("<script", "<img", "<a ", "\x1b"))
     assert shown.count("<table>") == 6
+
+
+async def test_an_attempt_that_was_run_again_is_named_in_the_total(writer):
+    assert "earlier attempts" not in (await report(writer, "prices")).out
+    cut_off = a_run("cut-off", status="interrupted", created_at=0.0, study_id="5555aaaa")
+    cut_off.study_cell = f"{SOL}/tail/480000/1"
+    save_step(writer, cut_off, request={}, page="Dune", cost=Decimal("0.25"))
+    await writer.flush()
+    assert "includes $0.250 for earlier attempts" in (await report(writer, "prices")).out
 
 
 async def test_csv_has_a_row_for_each_condition_and_no_formula(writer, tmp_path, hostile):
