@@ -126,7 +126,9 @@ class Windows:
     async def _follow_popup(self) -> None:
         page = self._popups[0]
         try:
-            if len(self._tabs) >= MAX_TABS:
+            if not page.url:  # the headless shell keeps a tab that only downloaded
+                await page.close()
+            elif len(self._tabs) >= MAX_TABS:
                 self.tell(f"A new tab was refused: {MAX_TABS} are open. Close some with tabs.")
                 await page.close()
             else:

@@ -99,6 +99,20 @@ async def test_downloads_are_saved_and_the_run_goes_on(visit, site, tmp_path):
     assert "no folder to save" in (await (await visit()).click("CSV")).text
 
 
+async def test_a_slow_download_outlives_the_tab_that_began_it(visit, site, tmp_path):
+    async def slowly():
+        for _ in range(3):
+            yield b"x" * 5000
+            await asyncio.sleep(0.3)
+
+    site.pages["/slow"] = lambda request: web.Response(
+        body=slowly(), headers={"Content-Disposition": "attachment; filename=slow.bin"}
+    )
+    agent = await visit("Files <a href=/slow target=_blank>Tab</a>", download_dir=tmp_path)
+    assert "Files" in (await agent.click("Tab")).full_text
+    assert (tmp_path / "slow.bin").stat().st_size == 15_000
+
+
 async def test_uploads_come_only_from_the_allowed_folder(visit, tmp_path):
     folder = tmp_path / "allowed"
     folder.mkdir()
@@ -183,4 +197,7 @@ async def test_failed_loads_say_why(visit, site, closed_port):
     assert seen.is_error and "connection refused" in seen.text
     assert "Not found" in (await agent.do("back")).text
     site.pages["/staff"] = lambda request: web.Response(status=401, headers={"WWW-Authenticate": "Basic"})
-    assert "AUTH_CREDENTIALS" in (await agent.do("navigate", url=site.url("/staff"))).text
+    seen = await agent.do("navigate", url=site.url("/staff"))
+    assert (
+        "AUTH_CREDENTIALS" in seen.text or "HTTP status 401" in seen.text
+    )  # the latter in the headless shell
