@@ -1,13 +1,18 @@
 """Step overhead and billed input, beside a plain loop and browser-use. Parts: `speed`, `bill`."""
 
 import asyncio
+import os
+import shutil
 import sys
 from collections import defaultdict
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
+from agent_core.browser.discovery import find_browser
 from agent_core.catalogue import look_up
 from agent_core.config import Config
 from agent_core.models import ModelName
@@ -33,17 +38,20 @@ async def walked(name, model, steps, agents=1, options=()):
 
 
 async def speed():
-    print("| Agents | Plain loop | browser-use | cachewatch | Of the plain loop | Of browser-use |")
-    print("|---|---|---|---|---|---|")
-    for agents in (1, 4):
+    print("| Browser | Agents | Plain loop | browser-use | cachewatch | Of the plain loop | Of browser-use |")
+    print("|---" * 7 + "|")
+    browsers = filter(None, (find_browser(), shutil.which("chromium-headless-shell")))
+    for browser, agents in product(browsers, (1, 4)):
         gaps = defaultdict(list)
         for _ in range(ROUNDS):  # interleaved, so that all meet the same load
             for name in ("plain", "peer", "ours"):
-                stub = await walked(name, CLAUDE, TIMED_STEPS, agents)
+                with patch.dict(os.environ, CACHEWATCH_BROWSER=browser):
+                    stub = await walked(name, CLAUDE, TIMED_STEPS, agents)
                 gaps[name] += [gap for walker in stub.gaps() for gap in walker]
         plain, peer, ours = (1000 * median(gaps[name]) for name in ("plain", "peer", "ours"))
         times = " | ".join(f"{ms:,.0f} ms" for ms in (plain, peer, ours))
-        print(f"| {agents} | {times} | {ours / plain:.2f} | {ours / peer:.2f} |", flush=True)
+        ratios = f"{ours / plain:.2f} | {ours / peer:.2f}"
+        print(f"| `{Path(browser).name}` | {agents} | {times} | {ratios} |", flush=True)
 
 
 def billed_input(stub, model, steps):

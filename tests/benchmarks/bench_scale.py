@@ -18,6 +18,7 @@ from tests.benchmarks.walk import Stub, start_ours
 from tests.support.command import cachewatch, finish
 from tests.support.rig import SOL, SONNET
 
+ROUNDS = 3
 WINDOW = 20  # steps, over which the overhead at a step is the median
 
 
@@ -49,10 +50,12 @@ async def long():
     print("| Model | Steps | Own overhead a step | Runner's memory | Database | Of the unique content |")
     print("|---" * 6 + "|")
     for model in (SOL, SONNET):
-        rows = []
-        for steps in (30, 300):
+        rounds, rows = {30: [], 300: []}, []
+        for steps in [*rounds] * ROUNDS:  # interleaved, so that both lengths meet the same load
             with TemporaryDirectory() as folder:
-                rows.append(await long_run(model, steps, Path(folder)))
+                rounds[steps].append(await long_run(model, steps, Path(folder)))
+        for steps, measured in rounds.items():
+            rows.append([median(column) for column in zip(*measured, strict=True)])
             cells = "{:.1f} ms | {:.0f} MB | {:.1f} MB | {:.2f}".format(*rows[-1])
             print(f"| {model.partition(':')[2]} | {steps} | {cells} |")
         ratios = (f"{late / early:.2f}x" for early, late in list(zip(*rows, strict=True))[:3])
