@@ -97,17 +97,6 @@ class SandboxTable(Table):
     def options(self) -> Json:
         return self.model_dump(exclude_none=True, exclude={"shop_only"})
 
-    @model_validator(mode="after")
-    def _check_ranges(self) -> Self:
-        if self.options:
-            from agent_core.sandbox.server import Sandbox  # slow to import
-
-            try:
-                Sandbox(**self.options)  # it opens nothing until it is entered
-            except SetupError as error:
-                raise ValueError(str(error)) from None
-        return self
-
 
 class RunSettings(Table):
     """What every run of a study shares. Runs that differ in any of it cannot be compared."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 from click.core import ParameterSource
 
+from agent_core.errors import SetupError
 from agent_core.spec import Capacity
 from storage import queries, studies
 from storage.writer import open_writer
@@ -57,6 +58,7 @@ def study(
     from tui.report.plan import plan_lines
 
     design = read_design(file, load_config(), capacity.total_cost, plan_only=plan_only)
+    _check_sandbox(file, design)
     capacity = replace(capacity, total_cost=design.settings.total_cap)
     if click.get_current_context().get_parameter_source("concurrency") == ParameterSource.DEFAULT:
         capacity = replace(capacity, concurrency=design.settings.concurrency)
@@ -73,6 +75,16 @@ def study(
         return _watch(db)
     study_id = asyncio.run(_run(db, design, capacity, fresh, retry))
     return 0 if launch.is_detached() else _conclude(db, study_id, as_json)
+
+
+def _check_sandbox(file: Path, design: "Design") -> None:
+    if table := design.settings.sandbox:
+        from agent_core.sandbox.server import Sandbox
+
+        try:
+            Sandbox(**table.options)  # it opens nothing until it is entered
+        except SetupError as error:
+            raise SetupError(f"{file}: {error}") from None
 
 
 async def _standing(db: Path, design: "Design", fresh: bool, retry: bool) -> "Standing":

@@ -76,7 +76,6 @@ def test_a_secret_in_the_task_is_not_kept(read, monkeypatch):
         ('sol"', 'sol"\nmax_steps = 5', "it belongs in another table"),
         ('sol"', 'sol"\n[[follow_up]]\nmodels = ["gpt-6.1-sol"]', "follow_up[1].models"),
         ('sol"', 'sol"\n[sandbox]', "url: a study with a [sandbox] table"),
-        ('sol"', 'sol"\n[sandbox]\nbooks = 5000', "books cannot be 5000"),
         ("120000", "120", "budgets[1]"),
         ("[120000, 480000]", "[]", "budgets"),
         ("repeats = 3", "repeats = 0", "repeats"),

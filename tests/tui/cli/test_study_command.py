@@ -85,6 +85,12 @@ async def test_the_plan_comes_first_and_costs_nothing(bench):
     assert_refused(await bench.study(), "did you mean 'policies'")
 
 
+async def test_the_plan_checks_the_sandboxs_values(bench):
+    bench.write(models=(), url=None)
+    bench.file.write_text(f'{bench.file.read_text()}\n[[models]]\nname = "{SOL}"\n[sandbox]\nbooks = 5000')
+    assert_refused(await bench.study("--plan"), "prices.toml: The sandbox's books cannot be 5000")
+
+
 async def test_the_plan_needs_no_key_and_the_study_does(bench, monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY")
     done = await bench.study("--plan")
