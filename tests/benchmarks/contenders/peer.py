@@ -3,6 +3,9 @@
 import asyncio
 import os
 import sys
+from contextlib import suppress
+
+import psutil
 
 PROVIDER, MODEL, BASE_URL, START, BROWSER, AGENTS = sys.argv[1:]
 OFF = ("CLOUD_SYNC", "VERSION_CHECK", "CLOUD_HINTS", "CALCULATE_COST")
@@ -32,7 +35,18 @@ async def main():
         task = f"Open {START} and collect the books' facts, walker-{number}."
         return Agent(task, llm=llm, browser_profile=profile, use_judge=False, calculate_cost=False)
 
-    await asyncio.gather(*(agent(number).run(max_steps=200) for number in range(int(AGENTS))))
+    browsers = set()
+
+    async def note_browsers(agent):
+        if agent.state.n_steps == 1:
+            browsers.update(psutil.Process().children(recursive=True))
+
+    agents = map(agent, range(int(AGENTS)))
+    await asyncio.gather(*(one.run(max_steps=200, on_step_start=note_browsers) for one in agents))
+    # browser-use ends only the script that started Debian's headless shell.
+    for browser in browsers:
+        with suppress(psutil.NoSuchProcess):
+            browser.kill()
 
 
 asyncio.run(main())
