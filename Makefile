@@ -3,8 +3,9 @@ BIN := .venv/bin
 
 .PHONY: demo test lint bench soak setup
 
+# Killing the drifting run gives status 1. At a terminal, that is the demo going to plan.
 demo: setup
-	$(BIN)/cachewatch demo
+	@$(BIN)/cachewatch demo || { test $$? = 1 && test -t 1; }
 
 test: setup .venv/dev
 	$(BIN)/pytest -q -n 2 --dist worksteal
