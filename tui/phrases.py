@@ -150,7 +150,8 @@ def doing(run: Run) -> Text:
     """The current action and page; for a run that has ended, how it did."""
     if not run.is_live:
         lines = (run.answer or "").strip().count("\n") + 1
-        return styled(run.reason or (f"in {lines:,} lines" if lines > 1 else run.answer or ""), MUTED)
+        reason = (run.reason or "").removeprefix(f"{run.status} ")  # the status stands just before it
+        return styled(reason or (f"in {lines:,} lines" if lines > 1 else run.answer or ""), MUTED)
     activity = "" if run.activity in ("queued", "paused") else run.activity
     return joined(activity, styled(run.page_url.partition("://")[2] or run.page_url, MUTED))
 

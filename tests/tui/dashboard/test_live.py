@@ -63,6 +63,14 @@ async def test_the_selection_follows_the_run_when_others_come_and_go(writer):
         assert selected(pilot) == "bbbb2222"
 
 
+async def test_a_killed_run_says_so_once(writer):
+    run = add_run(writer, "aaaa1111")
+    async with dashboard(writer) as pilot:
+        run.status, run.reason = "killed", "killed by the user"
+        writer.save(run)
+        await sees(pilot, "killed  by the user")
+
+
 async def test_many_runs_make_a_table_and_v_switches_to_panes(writer):
     for number in range(40):
         add_run(writer, f"run{number:05}", age=100 - number)
