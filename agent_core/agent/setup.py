@@ -33,7 +33,7 @@ class Setup:
     answer_form: AnswerForm
 
 
-def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False) -> Setup:
+def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, needs_key: bool = True) -> Setup:
     """`under_total_cap` says that the user set a cap across runs, which cannot hold without prices."""
     _check_values(spec)
     name = ModelName.parse(spec.model)
@@ -49,7 +49,7 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False) -> 
         raise SetupError(how_to_price(name))
     if model.prices is None and (spec.limits.cost is not None or under_total_cap):
         raise SetupError(f"a cost limit is set, and cannot hold, since {how_to_price(name)}; they may be 0")
-    if spec.sandbox is None:
+    if needs_key and spec.sandbox is None:
         account = Account.from_environment(name.provider, spec.base_url)
     else:
         account = Account(name.provider, spec.base_url, NO_KEY)

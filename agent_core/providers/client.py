@@ -26,6 +26,16 @@ NO_KEY = "no-key-needed"
 CONNECT_SECONDS = 15.0
 
 
+def key_in(variable: str) -> str:
+    return os.environ.get(variable, "").strip()
+
+
+def missing_key(provider: Provider) -> str | None:
+    """The variable that must be set before this provider can be called, if it is not."""
+    variable = KEY_VARIABLES[provider]
+    return None if provider == "compatible" or key_in(variable) else variable
+
+
 @dataclass(frozen=True, slots=True)
 class Account:
     provider: Provider
@@ -35,10 +45,10 @@ class Account:
     @classmethod
     def from_environment(cls, provider: Provider, base_url: str | None) -> "Account":
         variable = KEY_VARIABLES[provider]
-        key = os.environ.get(variable, "").strip()
+        key = key_in(variable)
         if provider == "compatible" and not base_url:
             raise SetupError("a compatible model needs --base-url, such as http://127.0.0.1:8080/v1")
-        if not key and provider != "compatible":
+        if missing_key(provider):
             raise SetupError(
                 f"{variable} is not set: export your key, or try `cachewatch demo`, which needs none"
             )

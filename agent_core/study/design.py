@@ -1,8 +1,7 @@
 """A study file, read and checked whole before anything is opened or spent."""
 
-import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from agent_core.agent.setup import Setup, prepare
 from agent_core.config import Config
 from agent_core.errors import SetupError
 from agent_core.models import ModelName
-from agent_core.providers.client import KEY_VARIABLES
+from agent_core.providers.client import missing_key
 from agent_core.spec import RunSpec
 from agent_core.study.matrix import Condition, chosen_baseline, repeats_by_condition
 from agent_core.study.reference import Reference, read_reference
@@ -37,11 +36,13 @@ def read_design(
     try:
         specs = _specs(settings, path)
         chosen_baseline(settings.baseline, list(specs))
+        # The cost is worth knowing before there is a key.
         missing = {key: name for key, spec in specs.items() if plan_only and (name := _missing_key(spec))}
-        # The cost is worth knowing before there is a key. A sandbox run is checked for all but that.
-        specs |= {key: replace(specs[key], sandbox={}) for key in missing}
         is_capped = settings.max_total_cost is not None
-        setups = {key: prepare(spec, config, under_total_cap=is_capped) for key, spec in specs.items()}
+        setups = {
+            key: prepare(spec, config, under_total_cap=is_capped, needs_key=key not in missing)
+            for key, spec in specs.items()
+        }
     except SetupError as error:
         raise SetupError(f"{path}: {_in_keys(str(error))}") from None
     masked_task = next(iter(setups.values())).spec.task
@@ -55,10 +56,7 @@ def read_design(
 
 
 def _missing_key(spec: RunSpec) -> str | None:
-    provider = ModelName.parse(spec.model).provider
-    variable = KEY_VARIABLES[provider]
-    is_needed = spec.sandbox is None and provider != "compatible"
-    return variable if is_needed and not os.environ.get(variable, "").strip() else None
+    return missing_key(ModelName.parse(spec.model).provider) if spec.sandbox is None else None
 
 
 def _specs(settings: Settings, path: Path) -> dict[Condition, RunSpec]:

@@ -93,11 +93,11 @@ class _Examination:
 
     async def keys(self) -> str:
         from agent_core.models import ModelName
-        from agent_core.providers.client import KEY_VARIABLES, Account
+        from agent_core.providers.client import KEY_VARIABLES, Account, key_in
 
         if self._model:
             Account.from_environment(ModelName.parse(self._model).provider, self._base_url)
-        states = {name: bool(os.environ.get(name, "").strip()) for name in KEY_VARIABLES.values()}
+        states = {name: bool(key_in(name)) for name in KEY_VARIABLES.values()}
         words = ", ".join(f"{name} is {'set' if is_set else 'not set'}" for name, is_set in states.items())
         if not (self._model or any(states.values())):
             raise SetupError(f"{words}: only the demo and local models can run")
