@@ -78,8 +78,8 @@ def study(
 
 
 def _check_sandbox(file: Path, design: "Design") -> None:
-    if table := design.settings.sandbox:
-        from agent_core.sandbox.server import Sandbox
+    if (table := design.settings.sandbox) and table.options:
+        from agent_core.sandbox.server import Sandbox  # slow to import
 
         try:
             Sandbox(**table.options)  # it opens nothing until it is entered
