@@ -8,6 +8,8 @@ import pytest
 from aiohttp import web
 from PIL import Image
 
+from agent_core.browser.discovery import find_browser
+
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 QUESTIONS = """<p id=o>Nothing yet</p>
@@ -197,7 +199,5 @@ async def test_failed_loads_say_why(visit, site, closed_port):
     assert seen.is_error and "connection refused" in seen.text
     assert "Not found" in (await agent.do("back")).text
     site.pages["/staff"] = lambda request: web.Response(status=401, headers={"WWW-Authenticate": "Basic"})
-    seen = await agent.do("navigate", url=site.url("/staff"))
-    assert (
-        "AUTH_CREDENTIALS" in seen.text or "HTTP status 401" in seen.text
-    )  # the latter in the headless shell
+    words = "HTTP status 401" if "headless" in find_browser() else "AUTH_CREDENTIALS"
+    assert words in (await agent.do("navigate", url=site.url("/staff"))).text
