@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agent_core.errors import SetupError
-from agent_core.limits import parse_limit
-from agent_core.spec import Capacity, RunSpec
-from agent_core.summary import full_json, run_json
+from agent_core.runs.limits import parse_limit
+from agent_core.runs.spec import Capacity, RunSpec
+from agent_core.runs.summary import full_json, run_json
 from policies.conditions import DEFAULT_BUDGET
 from policies.presets import DEFAULT_POLICY
 from storage import controls, queries
@@ -57,7 +57,7 @@ async def run(
     """Make the runs, and give each as it ended. Cancelling the call interrupts them."""
     from agent_core.agent.runner import open_runner
     from agent_core.agent.setup import prepare
-    from agent_core.config import load_config
+    from agent_core.config.settings import load_config
 
     if concurrency < 1:
         raise SetupError(f"concurrency must be at least 1, not {concurrency}")

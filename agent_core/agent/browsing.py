@@ -4,12 +4,12 @@ import time
 from base64 import b64encode
 from dataclasses import replace
 
-from agent_core.agent import briefing
+from agent_core.agent import prompts
 from agent_core.browser.observation import BrowserLost, Observation
 from agent_core.browser.options import PageOptions
 from agent_core.browser.pool import BrowserPool
 from agent_core.browser.session import Session
-from agent_core.recorder import Recorder
+from agent_core.runs.recorder import Recorder
 from policies.history import Image, Result, ToolCall
 from storage.records import Action, Json
 
@@ -44,9 +44,7 @@ class Browsing:
             seen = await self._session.act(call.name, arguments, last=last)
         except BrowserLost as lost:
             await self._give_up_session(lost)
-            seen = replace(
-                await self._start(f"{briefing.UNKNOWN_OUTCOME} {briefing.REOPENED}"), is_error=True
-            )
+            seen = replace(await self._start(f"{prompts.UNKNOWN_OUTCOME} {prompts.REOPENED}"), is_error=True)
         return self._finish(action, began, seen, call.id)
 
     async def remember(self) -> None:
@@ -81,7 +79,7 @@ class Browsing:
     def _finish(self, action: Action, began: float, seen: Observation, call_id: str | None) -> Result:
         recorder, shot = self._recorder, seen.screenshot
         if seen.is_error:
-            seen = _led_by(briefing.as_error(""), seen)
+            seen = _led_by(prompts.as_error(""), seen)
         action.state, action.seconds = "error" if seen.is_error else "done", time.monotonic() - began
         action.url, action.title, action.text = seen.url, seen.title, recorder.packer.put(seen.text)
         action.screenshot = recorder.packer.put_bytes(shot.jpeg) if shot else None

@@ -8,12 +8,12 @@ from agent_core.agent.caller import Caller, GaveUp
 from agent_core.agent.conversation import Conversation
 from agent_core.agent.setup import prepare
 from agent_core.agent.steering import Steering
-from agent_core.config import Config
-from agent_core.limits import LimitReached, Purse
+from agent_core.config.settings import Config
 from agent_core.providers.client import Client
-from agent_core.providers.dialect import Preamble
-from agent_core.recorder import Recorder, new_id
-from agent_core.spec import RunSpec
+from agent_core.providers.writing import Preamble
+from agent_core.runs.limits import LimitReached, Purse
+from agent_core.runs.recorder import Recorder, new_id
+from agent_core.runs.spec import RunSpec
 from policies.history import History, Result, Turn
 from storage.records import Run
 from storage.writer import Writer

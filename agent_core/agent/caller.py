@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal
 
-from agent_core import limits
-from agent_core.agent import briefing
+from agent_core.agent import prompts
 from agent_core.agent.conversation import Conversation, Draft
 from agent_core.agent.steering import Steering
 from agent_core.analysis.forecast import most_tokens
 from agent_core.providers.client import Client
 from agent_core.providers.failures import MALFORMED, ProviderFailure
-from agent_core.recorder import OpenCall, Recorder
-from agent_core.wire.reading import Reading
+from agent_core.providers.reading import Reading
+from agent_core.runs import limits
+from agent_core.runs.recorder import OpenCall, Recorder
 from policies import compaction
 from storage.records import Json, Limits
 
@@ -88,7 +88,7 @@ class Caller:
             is_wanted_elsewhere = self._purse.sharers > 1 or self._purse.spent > 0
             if not recorder.run.calls and is_wanted_elsewhere and limit == self._purse.description:
                 raise limits.LimitReached(limit)
-            return conversation.draft(briefing.LAST_CALL), "step", limit
+            return conversation.draft(prompts.LAST_CALL), "step", limit
         return draft, "compaction" if summarises else "step", None
 
     def _announce(self, choice: str | None) -> None:

@@ -2,9 +2,9 @@
 
 from dataclasses import asdict, dataclass
 
-from agent_core.providers.dialect import Preamble
-from agent_core.recorder import Recorder
+from agent_core.providers.writing import Preamble
 from agent_core.reuse import Reuse
+from agent_core.runs.recorder import Recorder
 from policies.history import History, Image, Part, Reply, Result, ToolCall, Turn
 from storage.documents import Loader
 from storage.records import Json

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from agent_core.agent.setup import Setup
-from agent_core.providers.dialect import Preamble
-from agent_core.providers.dialects import RequestWriter
-from agent_core.recorder import Recorder, Request
+from agent_core.providers.requests import RequestWriter
+from agent_core.providers.writing import Preamble
+from agent_core.runs.recorder import Recorder, Request
 from policies import compaction
 from policies.conditions import Conditions
 from policies.history import History, Result, Turn

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from agent_core.agent import briefing
+from agent_core.agent import prompts
 from agent_core.agent.answers import BadAnswer
 from agent_core.agent.browsing import Browsing
 from agent_core.agent.caller import Answered, Caller
@@ -11,10 +11,10 @@ from agent_core.agent.conversation import Conversation
 from agent_core.agent.setup import Setup
 from agent_core.agent.steering import Steering
 from agent_core.browser.pool import BrowserPool
-from agent_core.limits import Purse
 from agent_core.providers.client import Client
-from agent_core.providers.dialect import parse_arguments
-from agent_core.recorder import Recorder
+from agent_core.providers.writing import parse_arguments
+from agent_core.runs.limits import Purse
+from agent_core.runs.recorder import Recorder
 from policies.history import History, Reply, Result, Turn
 from storage import queries
 from storage.records import Status
@@ -41,7 +41,7 @@ class Agent:
         self, setup: Setup, recorder: Recorder, steering: Steering, shared: Shared, saved: Checkpoint | None
     ) -> None:
         task = History.begin(setup.spec.task + setup.answer_form.instruction)
-        start = saved or Checkpoint(briefing.preamble(recorder.run.id, setup.page), task, {}, None)
+        start = saved or Checkpoint(prompts.preamble(recorder.run.id, setup.page), task, {}, None)
         self._is_resumed = saved is not None
         self._setup = setup
         self._recorder = recorder
@@ -61,7 +61,7 @@ class Agent:
         while True:
             await self._steering.gate()
             for note in self._steering.take_notes():
-                self._add(Turn.instruction(briefing.note(note)))
+                self._add(Turn.instruction(prompts.note(note)))
             run = self._recorder.run
             drift = run.drift
             if ending := await self._take(await self._caller.ask()):
@@ -86,7 +86,7 @@ class Agent:
             await queries.actions(recorder.writer.database, run.id, run.calls) if self._is_resumed else []
         )
         position = earlier[-1].position + 1 if earlier else 0
-        page = await self._browsing.open(position, briefing.RESUMED if self._is_resumed else "")
+        page = await self._browsing.open(position, prompts.RESUMED if self._is_resumed else "")
         await self._browsing.remember()
         self._add(Turn(None, (page,)))
 
@@ -101,17 +101,17 @@ class Agent:
 
         # A broken-off answer is worth having only where no better one can follow.
         if stop == "truncated" and (reply.calls or not answered.last_for):
-            refusals = [briefing.error(briefing.CUT_OFF, call.id) for call in reply.calls]
-            results, answer = refusals or [briefing.error(briefing.CUT_OFF)], None
-        elif reply.calls and answered.last_for and all(call.name != briefing.FINISH for call in reply.calls):
-            results, answer = [briefing.error(briefing.TOO_LATE, call.id) for call in reply.calls], None
+            refusals = [prompts.error(prompts.CUT_OFF, call.id) for call in reply.calls]
+            results, answer = refusals or [prompts.error(prompts.CUT_OFF)], None
+        elif reply.calls and answered.last_for and all(call.name != prompts.FINISH for call in reply.calls):
+            results, answer = [prompts.error(prompts.TOO_LATE, call.id) for call in reply.calls], None
         elif reply.calls:
             results, answer = await self._do_calls(reply)
         elif reply.text.strip():
             result, answer = self._judge(reply.text, None)
             results = [result]
         else:
-            results, answer = [briefing.error(briefing.EMPTY)], None
+            results, answer = [prompts.error(prompts.EMPTY)], None
         self._add(Turn(reply, tuple(results)))
 
         if answered.last_for:
@@ -120,20 +120,20 @@ class Agent:
 
     async def _do_calls(self, reply: Reply) -> tuple[list[Result], str | None]:
         """In order, up to the first error or answer."""
-        results = [briefing.error(briefing.SKIPPED, call.id) for call in reply.calls]
+        results = [prompts.error(prompts.SKIPPED, call.id) for call in reply.calls]
         answer = None
         for position, call in enumerate(reply.calls):
             arguments = parse_arguments(call.arguments)
             if arguments is None:
-                results[position] = briefing.error(briefing.MALFORMED, call.id)
-            elif call.name == briefing.FINISH:
+                results[position] = prompts.error(prompts.MALFORMED, call.id)
+            elif call.name == prompts.FINISH:
                 results[position], answer = self._judge(arguments.get("answer"), call.id)
             else:
                 if self._steering.will_hold:
                     self._save(Turn(reply, tuple(results)))
                     await self._steering.gate()
                 # What a resumed run is told, should this process not live to say more.
-                results[position] = briefing.error(briefing.UNKNOWN_OUTCOME, call.id)
+                results[position] = prompts.error(prompts.UNKNOWN_OUTCOME, call.id)
                 self._save(Turn(reply, tuple(results)))
                 is_last = position == len(reply.calls) - 1
                 results[position] = await self._browsing.act(position, call, arguments, last=is_last)
@@ -146,8 +146,8 @@ class Agent:
         try:
             answer = self._setup.answer_form.accept(given)
         except BadAnswer as problem:
-            return briefing.error(str(problem), call_id), None
-        return Result(briefing.ANSWER_TAKEN, call_id), self._setup.page.secrets.mask(answer)
+            return prompts.error(str(problem), call_id), None
+        return Result(prompts.ANSWER_TAKEN, call_id), self._setup.page.secrets.mask(answer)
 
     def _add(self, turn: Turn) -> None:
         self._conversation.add(turn)
@@ -163,7 +163,7 @@ class Agent:
 
 def _summary_in(reply: Reply) -> str | None:
     """Models that were told to end with `finish` may hand their summary in that way too."""
-    if [call.name for call in reply.calls] == [briefing.FINISH]:
+    if [call.name for call in reply.calls] == [prompts.FINISH]:
         answer = (parse_arguments(reply.calls[0].arguments) or {}).get("answer")
         return answer if isinstance(answer, str) else None
     return None if reply.calls else reply.text.strip()

@@ -4,14 +4,14 @@ import time
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from agent_core import limits
 from agent_core.agent.checkpoints import Checkpoint, load_checkpoint
 from agent_core.agent.setup import Setup
 from agent_core.analysis.misses import Sent
 from agent_core.errors import SetupError
-from agent_core.recorder import Recorder
-from agent_core.spec import RunSpec
-from agent_core.wire.apis import BY_PROVIDER
+from agent_core.providers.registry import BY_PROVIDER
+from agent_core.runs import limits
+from agent_core.runs.recorder import Recorder
+from agent_core.runs.spec import RunSpec
 from storage import controls, queries
 from storage.documents import Loader
 from storage.records import Call, Limits, Run

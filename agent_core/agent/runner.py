@@ -14,10 +14,10 @@ from agent_core.agent.setup import Setup
 from agent_core.agent.steering import Steering
 from agent_core.browser.observation import BrowserLost
 from agent_core.browser.pool import BrowserPool
-from agent_core.limits import DEFAULT_TOTAL_COST, LimitReached, Purse
 from agent_core.providers.client import Account, Client
-from agent_core.recorder import Recorder, new_id
-from agent_core.spec import Capacity
+from agent_core.runs.limits import DEFAULT_TOTAL_COST, LimitReached, Purse
+from agent_core.runs.recorder import Recorder, new_id
+from agent_core.runs.spec import Capacity
 from storage import controls
 from storage.database import StorageError
 from storage.records import Limits, Run, Status

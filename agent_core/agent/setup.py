@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import get_args
 from urllib.parse import urlsplit
 
-from agent_core import limits
 from agent_core.agent.answers import AnswerForm
 from agent_core.browser.options import PageOptions
 from agent_core.browser.secrets import Secrets
-from agent_core.catalogue import Model, how_to_price, look_up
-from agent_core.config import Config
+from agent_core.config.settings import Config
 from agent_core.errors import SetupError
-from agent_core.models import ModelName
+from agent_core.models.catalogue import Model, how_to_price, look_up
+from agent_core.models.families import ModelName
 from agent_core.providers.client import NO_KEY, Account
-from agent_core.spec import OnDrift, RunSpec
+from agent_core.runs import limits
+from agent_core.runs.spec import OnDrift, RunSpec
 from policies.presets import Policy, policy_named
 from storage.records import Limits
 

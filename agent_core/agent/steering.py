@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 
-from agent_core import limits
 from agent_core.agent.setup import Setup
-from agent_core.drift import OVERSPENDING
 from agent_core.errors import SetupError
-from agent_core.recorder import Recorder
+from agent_core.runs import limits
+from agent_core.runs.drift import OVERSPENDING
+from agent_core.runs.recorder import Recorder
 from storage.records import Control, Status
 
 EXPIRY_WARNING_SECONDS = 60

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from agent_core.analysis.misses import shared_length
-from agent_core.pricing import MILLION
+from agent_core.models.pricing import MILLION
 from storage import queries
 from storage.database import Database
 from storage.documents import Loader

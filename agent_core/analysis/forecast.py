@@ -3,7 +3,7 @@
 from math import ceil
 
 from agent_core.analysis.misses import Sent
-from agent_core.wire.apis import OUTPUT_LIMIT_FIELDS
+from agent_core.providers.registry import OUTPUT_LIMIT_FIELDS
 from policies import cache_rules
 from policies.prompt import Prompt
 from policies.traits import CacheRules

@@ -6,8 +6,8 @@ from decimal import Decimal
 from itertools import dropwhile, takewhile
 from operator import eq
 
-from agent_core.catalogue import Model
-from agent_core.pricing import MILLION, Prices
+from agent_core.models.catalogue import Model
+from agent_core.models.pricing import MILLION, Prices
 from policies import cache_rules
 from policies.prompt import Block, Prompt
 from policies.traits import CacheRules

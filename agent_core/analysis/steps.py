@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from agent_core.errors import SetupError
-from agent_core.wire.apis import BY_NAME, RESPONSES, PromptReader
-from agent_core.wire.blocks import compact
-from agent_core.wire.chains import Chain
+from agent_core.providers.blocks import compact
+from agent_core.providers.registry import BY_NAME, RESPONSES, PromptReader
+from agent_core.providers.responses.chains import Chain
 from policies import repeats
 from policies.history import SEALED_CHARS_PER_TOKEN, Image, Part, Reply, Result, ToolCall, Turn
 from policies.prompt import Block

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from agent_core.analysis.steps import recorded_script
-from agent_core.catalogue import Model, how_to_price, look_up
-from agent_core.config import load_config
+from agent_core.config.settings import load_config
 from agent_core.errors import SetupError
-from agent_core.models import ModelName
-from agent_core.summary import usd
+from agent_core.models.catalogue import Model, how_to_price, look_up
+from agent_core.models.families import ModelName
+from agent_core.runs.summary import usd
 from policies.conditions import DEFAULT_BUDGET
 from policies.presets import WELL_KNOWN, policy_named
 from policies.replay import Script, replay

@@ -12,13 +12,13 @@ from agent_core.browser import script
 from agent_core.browser.checkpoints import Checkpoints
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.discovery import find_browser
-from agent_core.browser.gate import Gate
 from agent_core.browser.hosts import HostRules
 from agent_core.browser.interceptor import Interceptor
 from agent_core.browser.launch import connect, launch, public_name
 from agent_core.browser.observation import BrowserLost
 from agent_core.browser.options import PageOptions
 from agent_core.browser.session import Session
+from agent_core.browser.socks_proxy import Gate
 from agent_core.browser.windows import Windows
 from agent_core.errors import SetupError
 

@@ -1,1 +1,1 @@
-"""Writing requests for each wire API, and sending them through the official SDKs."""
+"""The wire APIs: writing requests, sending them through the official SDKs, and reading both sides."""

@@ -11,10 +11,10 @@ from importlib import import_module
 from typing import Any
 
 from agent_core.errors import SetupError
-from agent_core.models import Provider
+from agent_core.models.families import Provider
 from agent_core.providers.failures import MALFORMED, ProviderFailure, from_error
-from agent_core.wire.apis import BY_PROVIDER, SIMULATED_HEADER
-from agent_core.wire.reading import Assembler
+from agent_core.providers.reading import Assembler
+from agent_core.providers.registry import BY_PROVIDER, SIMULATED_HEADER
 from storage.records import Json
 
 KEY_VARIABLES: dict[Provider, str] = {

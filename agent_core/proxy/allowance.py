@@ -6,9 +6,9 @@ from decimal import Decimal
 
 from agent_core.analysis.forecast import most_tokens
 from agent_core.analysis.misses import Sent
-from agent_core.limits import ANSWER_OUTPUT, describe
-from agent_core.recorder import Request
-from agent_core.wire.apis import OUTPUT_LIMIT_FIELDS
+from agent_core.providers.registry import OUTPUT_LIMIT_FIELDS
+from agent_core.runs.limits import ANSWER_OUTPUT, describe
+from agent_core.runs.recorder import Request
 from storage.records import Run, Tokens
 
 

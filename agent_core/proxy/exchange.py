@@ -6,11 +6,11 @@ from dataclasses import replace
 import aiohttp
 from aiohttp import web
 
-from agent_core.proxy.door import Route
 from agent_core.proxy.recording import Recording, State
 from agent_core.proxy.refusal import Refusal
+from agent_core.proxy.routes import Route
+from agent_core.proxy.supervisor import Watch
 from agent_core.proxy.upstream import Unreachable, Upstream, end_to_end
-from agent_core.proxy.watch import Watch
 
 
 class Exchange:

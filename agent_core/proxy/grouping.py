@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from agent_core.proxy.matching import Kinship, Shape
 from agent_core.proxy.runs import Conversation, ProxiedRun
-from agent_core.proxy.trail import Kinship, Shape
 from policies.prompt import Prompt
 
 MOST_CONVERSATIONS = 500  # of live and closed runs, and as many again of stopped ones

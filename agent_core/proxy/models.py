@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
-from agent_core.catalogue import Model, look_up
-from agent_core.config import Config
-from agent_core.models import ModelName
-from agent_core.wire.apis import MESSAGES, Api
+from agent_core.config.settings import Config
+from agent_core.models.catalogue import Model, look_up
+from agent_core.models.families import ModelName
+from agent_core.providers.registry import MESSAGES, Api
 from storage.records import Json
 
 NAME_CHARS = 200

@@ -12,20 +12,20 @@ from typing import Literal
 
 from aiohttp import web
 
+from agent_core.providers import blocks
+from agent_core.providers.registry import RESPONSES, SIMULATED_HEADER, Api
+from agent_core.providers.responses.chains import link_of
 from agent_core.proxy.allowance import worst_case
-from agent_core.proxy.door import Route
 from agent_core.proxy.grouping import Clues
 from agent_core.proxy.keys import Keys, mask_mcp_credentials
+from agent_core.proxy.matching import Shape
 from agent_core.proxy.prunes import infer_prune
 from agent_core.proxy.refusal import Refusal
+from agent_core.proxy.response_reader import Tap, Unpacker, Unreadable
+from agent_core.proxy.routes import Route
 from agent_core.proxy.runs import Conversation, Cut
-from agent_core.proxy.tap import Tap, Unpacker, Unreadable
-from agent_core.proxy.trail import Shape
-from agent_core.proxy.watch import Watch
-from agent_core.recorder import OpenCall, Request
-from agent_core.wire import blocks
-from agent_core.wire.apis import RESPONSES, SIMULATED_HEADER, Api
-from agent_core.wire.chains import link_of
+from agent_core.proxy.supervisor import Watch
+from agent_core.runs.recorder import OpenCall, Request
 from policies.prompt import Prompt
 from storage.records import Json
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from aiohttp import web
 
-from agent_core.wire.apis import CHAT, RESPONSES, Api
+from agent_core.providers.registry import CHAT, RESPONSES, Api
 
 
 @dataclass(eq=False)

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from agent_core.analysis.misses import Sent
+from agent_core.providers.registry import PromptReader
+from agent_core.providers.responses.chains import Chain
 from agent_core.proxy.allowance import WorstCase
+from agent_core.proxy.matching import Trail
 from agent_core.proxy.refusal import Refusal
-from agent_core.proxy.trail import Trail
-from agent_core.recorder import Recorder
-from agent_core.wire.apis import PromptReader
-from agent_core.wire.chains import Chain
+from agent_core.runs.recorder import Recorder
 from policies.prompt import Prompt
 from storage.records import Run, Status
 

@@ -9,15 +9,15 @@ from pathlib import Path
 
 from aiohttp import web
 
-from agent_core.config import Config
+from agent_core.config.settings import Config
 from agent_core.errors import SetupError
-from agent_core.proxy import door
+from agent_core.proxy import routes
 from agent_core.proxy.exchange import Exchange
 from agent_core.proxy.options import ProxyOptions
 from agent_core.proxy.recording import describe_fault
 from agent_core.proxy.refusal import Refusal
+from agent_core.proxy.supervisor import Say, Watch
 from agent_core.proxy.upstream import LONGEST_HEADER, Upstream
-from agent_core.proxy.watch import Say, Watch
 from storage.writer import open_writer
 
 GRACE_SECONDS = 3.0  # for the calls in flight when the proxy stops
@@ -33,18 +33,18 @@ class _Front:
         self._exchanges: dict[Exchange, asyncio.Future[None]] = {}
 
     async def serve(self, request: web.BaseRequest) -> web.StreamResponse:
-        route, options = door.route_of(request), self._watch.options
+        route, options = routes.route_of(request), self._watch.options
         try:
-            door.check(request, route, options)
-            return await self._carry(request, route, await door.read_body(request, options.max_body_bytes))
+            routes.check(request, route, options)
+            return await self._carry(request, route, await routes.read_body(request, options.max_body_bytes))
         except Refusal as refusal:
-            return refusal.response(door.dialect_of(request, route))
+            return refusal.response(routes.dialect_of(request, route))
         except Exception as error:
             if not isinstance(error, ConnectionError):
                 self._watch.say(f"a request could not be passed on: {describe_fault(error)}")
             raise
 
-    async def _carry(self, request: web.BaseRequest, route: door.Route, body: bytes) -> web.StreamResponse:
+    async def _carry(self, request: web.BaseRequest, route: routes.Route, body: bytes) -> web.StreamResponse:
         exchange = Exchange(request, route, self._watch)
         self._exchanges[exchange] = asyncio.get_running_loop().create_future()
         try:

@@ -9,10 +9,10 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from agent_core.proxy.door import RUN_HEADER, Route
 from agent_core.proxy.options import is_loopback
 from agent_core.proxy.refusal import Refusal
-from agent_core.proxy.tap import READABLE_ENCODINGS
+from agent_core.proxy.response_reader import READABLE_ENCODINGS
+from agent_core.proxy.routes import RUN_HEADER, Route
 
 CONNECT_SECONDS = 30
 LONGEST_HEADER = 65_536

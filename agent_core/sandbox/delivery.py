@@ -5,10 +5,10 @@ import json
 
 from aiohttp import web
 
+from agent_core.providers.registry import CHAT
 from agent_core.sandbox.dialects.base import Dialect
 from agent_core.sandbox.emulator import Outcome
 from agent_core.sandbox.faults import Fault
-from agent_core.wire.apis import CHAT
 from storage.records import Json
 
 

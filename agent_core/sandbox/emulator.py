@@ -4,7 +4,7 @@ import json
 import time
 from dataclasses import dataclass, replace
 
-from agent_core.models import ModelName, Provider, documented_traits
+from agent_core.models.families import ModelName, Provider, documented_traits
 from agent_core.sandbox.answer import Answer, Ending, cut, output_tokens
 from agent_core.sandbox.billing import Billing
 from agent_core.sandbox.dialects.base import Admitted, Dialect, Incoming, require

@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from aiohttp import ClientError, ClientSession, ClientTimeout
 
 from agent_core.errors import SetupError
-from agent_core.models import ModelName
+from agent_core.models.families import ModelName
+from agent_core.providers.registry import SIMULATED_HEADER
+from agent_core.runs.spec import RunSpec
 from agent_core.sandbox.server import Sandbox
-from agent_core.spec import RunSpec
-from agent_core.wire.apis import SIMULATED_HEADER
 from storage.records import Json
 
 TAKEOVER_SECONDS = 0.05

@@ -1,6 +1,6 @@
 from dataclasses import dataclass, field
 
-from agent_core.wire.apis import Api
+from agent_core.providers.registry import Api
 from storage.records import Json
 
 

@@ -9,7 +9,8 @@ from typing import Self, get_args
 from aiohttp import web
 
 from agent_core.errors import SetupError
-from agent_core.models import ModelName, Provider, documented_traits
+from agent_core.models.families import ModelName, Provider, documented_traits
+from agent_core.providers.registry import SIMULATED_HEADER
 from agent_core.sandbox.billing import Billing, CacheMode
 from agent_core.sandbox.delivery import deliver
 from agent_core.sandbox.dialects.base import Dialect
@@ -24,7 +25,6 @@ from agent_core.sandbox.rejection import Rejection, too_large
 from agent_core.sandbox.shop.catalogue import MAX_BOOKS
 from agent_core.sandbox.shop.site import Shop
 from agent_core.sandbox.stand_in import stand_in
-from agent_core.wire.apis import SIMULATED_HEADER
 
 HOST = "127.0.0.1"
 _PREFIXES: dict[Provider, str] = {"anthropic": "", "openai": "/v1", "compatible": "/compatible/v1"}

@@ -6,16 +6,16 @@ from decimal import Decimal
 from pathlib import Path
 
 from agent_core.agent.setup import Setup, prepare
-from agent_core.config import Config
+from agent_core.config.files import read_toml
+from agent_core.config.settings import Config
+from agent_core.config.tasks import read_schema
 from agent_core.errors import SetupError
-from agent_core.models import ModelName
+from agent_core.models.families import ModelName
 from agent_core.providers.client import missing_key
-from agent_core.spec import RunSpec
+from agent_core.runs.spec import RunSpec
 from agent_core.study.matrix import Condition, chosen_baseline, repeats_by_condition
 from agent_core.study.reference import Reference, read_reference
 from agent_core.study.settings import Settings
-from agent_core.taskfiles import read_schema
-from agent_core.userfiles import read_toml
 
 
 @dataclass(frozen=True, slots=True)

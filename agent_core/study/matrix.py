@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+from agent_core.config.files import near_match
 from agent_core.errors import SetupError
 from agent_core.study.settings import MAX_RUNS, Baseline, FollowUp, Settings
-from agent_core.userfiles import near_match
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from agent_core.models import ModelName
+from agent_core.models.families import ModelName
+from agent_core.providers.registry import BY_PROVIDER
 from agent_core.study.matrix import Cell
+from agent_core.study.progress import is_result
 from agent_core.study.scoring import Fact, Scorer
-from agent_core.study.standing import is_result
-from agent_core.wire.apis import BY_PROVIDER
 from storage import queries
 from storage.database import Database
 from storage.documents import Loader

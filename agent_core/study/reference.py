@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
+from agent_core.config.files import read_text
 from agent_core.errors import SetupError
 from agent_core.study.notation import Notation, Unclear
-from agent_core.study.wording import Terms, is_number, terms
-from agent_core.userfiles import read_text
+from agent_core.study.terms import Terms, is_number, terms
 from storage.records import Json
 
 MAX_FACTS = 20_000

@@ -6,10 +6,10 @@ from decimal import Decimal
 from agent_core.study.comparison import Outcome, total_cost
 from agent_core.study.matrix import Condition, chosen_baseline, repeats_by_condition
 from agent_core.study.measures import Measured, Measurer
+from agent_core.study.progress import counted_runs, study_runs
 from agent_core.study.reference import Reference
 from agent_core.study.scoring import Scorer
 from agent_core.study.settings import Settings
-from agent_core.study.standing import counted_runs, study_runs
 from storage import queries
 from storage.database import Database
 from storage.records import Json, Study

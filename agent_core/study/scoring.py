@@ -8,7 +8,7 @@ from agent_core.study.entries import entries
 from agent_core.study.items import Entry, Names
 from agent_core.study.lines import fields_of
 from agent_core.study.reference import Reference
-from agent_core.study.wording import Terms, holds, spellings, terms
+from agent_core.study.terms import Terms, holds, spellings, terms
 
 Fact = tuple[int, int]  # an item's row and the column
 _PAGE_HEAD = re.compile(r'^<page url="(.*?)" title="(.*)".*>$', re.MULTILINE)

@@ -6,11 +6,11 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from agent_core import limits
 from agent_core.agent.setup import LEAST_BUDGET
+from agent_core.config.files import Table, near_match
 from agent_core.errors import SetupError
-from agent_core.models import ModelName
-from agent_core.userfiles import Table, near_match
+from agent_core.models.families import ModelName
+from agent_core.runs import limits
 from policies.conditions import DEFAULT_BUDGET
 from policies.presets import NAMES, WELL_KNOWN, policy_named
 from storage.records import Json, Limits

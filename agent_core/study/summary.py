@@ -2,10 +2,10 @@
 
 from dataclasses import asdict
 
+from agent_core.runs.summary import run_json, timestamp, usd
 from agent_core.study.comparison import FIGURES, Outcome, Ratio, ratio
 from agent_core.study.measures import Measured
 from agent_core.study.results import Report
-from agent_core.summary import run_json, timestamp, usd
 from storage.records import Json
 
 

@@ -1,9 +1,9 @@
 """`auto` against the best fixed policy, over run lengths and page sizes. Simulated, by replay."""
 
 from agent_core.analysis.whatif import outcome
-from agent_core.catalogue import look_up
-from agent_core.config import Config
-from agent_core.models import ModelName
+from agent_core.config.settings import Config
+from agent_core.models.catalogue import look_up
+from agent_core.models.families import ModelName
 from policies.conditions import DEFAULT_BUDGET
 from policies.history import Image, Part, Reply, Result, ToolCall, Turn
 from policies.presets import WELL_KNOWN

@@ -29,7 +29,7 @@ RUNS, CALLS = 50, 500
 SECONDS_A_CALL = 2.0
 IDLE_SECONDS = 20
 DOWN, UP, ESCAPE = "\x1b[B", "\x1b[A", "\x1b"
-SHOW = "import sys, pathlib, tui.app; tui.app.run_dashboard(pathlib.Path(sys.argv[1]))"
+SHOW = "import sys, pathlib, tui.dashboard.app; tui.dashboard.app.run_dashboard(pathlib.Path(sys.argv[1]))"
 
 
 class Terminal:

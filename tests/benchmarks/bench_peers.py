@@ -13,9 +13,9 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 from agent_core.browser.discovery import find_browser
-from agent_core.catalogue import look_up
-from agent_core.config import Config
-from agent_core.models import ModelName
+from agent_core.config.settings import Config
+from agent_core.models.catalogue import look_up
+from agent_core.models.families import ModelName
 from tests.benchmarks.walk import Stub, start_other, start_ours
 
 # browser-use forces a tool call, which Claude refuses from 5.5 on.

@@ -7,9 +7,9 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from agent_core.providers.blocks import compact
 from agent_core.sandbox.server import Sandbox
 from agent_core.sandbox.shop.tasks import shop_task
-from agent_core.wire.blocks import compact
 from storage import queries
 from storage.database import open_database
 from storage.documents import Loader

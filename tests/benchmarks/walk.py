@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from agent_core.browser.discovery import find_browser
-from agent_core.models import ModelName
+from agent_core.models.families import ModelName
 from agent_core.sandbox.model import Call, Reply
 from agent_core.sandbox.server import Sandbox
 from agent_core.sandbox.shop.catalogue import PAGE_SIZE

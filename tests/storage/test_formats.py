@@ -13,9 +13,9 @@ from agent_core import api
 from agent_core.agent.resuming import stored_spec
 from agent_core.agent.runner import open_runner
 from agent_core.agent.setup import prepare
-from agent_core.config import load_config
-from agent_core.spec import Capacity
-from agent_core.wire.apis import BY_PROVIDER
+from agent_core.config.settings import load_config
+from agent_core.providers.registry import BY_PROVIDER
+from agent_core.runs.spec import Capacity
 from storage import queries
 from storage.database import open_database
 from storage.migrations import MIGRATIONS

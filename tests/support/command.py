@@ -6,7 +6,7 @@ import os
 import sys
 from dataclasses import dataclass
 
-from agent_core.models import ModelName
+from agent_core.models.families import ModelName
 
 KEYS = {"ANTHROPIC_API_KEY": "sk-ant-not-a-real-key", "OPENAI_API_KEY": "sk-not-a-real-key"}
 

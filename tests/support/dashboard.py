@@ -12,8 +12,8 @@ from textual.widgets import Input
 from storage import controls
 from storage.database import open_database
 from storage.records import Action, Call, Event, Limits, Miss, Pruned, Run, Tokens
-from tui.app import Dashboard
-from tui.board import Board
+from tui.dashboard.app import Dashboard
+from tui.dashboard.board import Board
 
 NOW = 1_798_200_000.0
 TASK = "Collect the title, price and stock of the first 32 books in the shop."

@@ -8,11 +8,11 @@ from dataclasses import replace
 from agent_core.agent.resuming import stored_spec
 from agent_core.agent.runner import open_runner
 from agent_core.agent.setup import prepare
-from agent_core.config import load_config
-from agent_core.models import ModelName
+from agent_core.config.settings import load_config
+from agent_core.models.families import ModelName
+from agent_core.runs.spec import Capacity, RunSpec
 from agent_core.sandbox.model import Call, Scripted
 from agent_core.sandbox.server import Sandbox
-from agent_core.spec import Capacity, RunSpec
 from storage import controls, queries
 from storage.documents import Loader
 from storage.records import Limits

@@ -17,8 +17,8 @@ from tui.text import one_line
 _COMMANDS = {
     "demo": "demo",
     "run": "run",
-    "resume": "again",
-    "rerun": "again",
+    "resume": "resume",
+    "rerun": "resume",
     "study": "study",
     "report": "report",
     "kill": "manage",
@@ -63,7 +63,7 @@ def cachewatch(context: click.Context, db: Path, read_only: bool) -> None:
         return
     if not sys.stdout.isatty():
         raise SetupError("the dashboard needs a terminal; `cachewatch ls` lists the runs")
-    from tui.app import run_dashboard
+    from tui.dashboard.app import run_dashboard
 
     run_dashboard(db, read_only=read_only)
 

@@ -38,8 +38,8 @@ class RunsAgain(Configurable):
 
 def configured_defaults() -> dict[str, Any]:
     """A key is its option's long name, with `_` or `-`."""
-    from agent_core.config import config_path, load_config
-    from agent_core.userfiles import near_match
+    from agent_core.config.files import near_match
+    from agent_core.config.settings import config_path, load_config
     from tui.cli.run import run
 
     options = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from agent_core.spec import Capacity, RunSpec
+from agent_core.runs.spec import Capacity, RunSpec
 from storage.records import Json, Limits
 from tui import launch
 from tui.cli import options

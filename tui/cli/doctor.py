@@ -58,7 +58,7 @@ class _Examination:
         self._base_url = base_url
 
     async def config(self) -> str:
-        from agent_core.config import config_path
+        from agent_core.config.settings import config_path
 
         defaults = configured_defaults()
         if self._model is None:
@@ -92,7 +92,7 @@ class _Examination:
         return f"{self._db}: {runs:,} runs, {status.st_size / 1e6:,.1f} MB"
 
     async def keys(self) -> str:
-        from agent_core.models import ModelName
+        from agent_core.models.families import ModelName
         from agent_core.providers.client import KEY_VARIABLES, Account, key_in
 
         if self._model:
@@ -104,9 +104,9 @@ class _Examination:
         return words
 
     async def prices(self) -> str:
-        from agent_core.catalogue import how_to_price, look_up
-        from agent_core.config import load_config
-        from agent_core.models import ModelName
+        from agent_core.config.settings import load_config
+        from agent_core.models.catalogue import how_to_price, look_up
+        from agent_core.models.families import ModelName
 
         found = []
         for name in map(ModelName.parse, [self._model] if self._model else USUAL_MODELS):
@@ -124,7 +124,7 @@ class _Examination:
 
     async def cache(self) -> str:
         from agent_core.agent.cache_check import check_cache
-        from agent_core.config import load_config
+        from agent_core.config.settings import load_config
 
         if self._model is None:
             raise SetupError("--cache-check needs --model")

@@ -9,8 +9,8 @@ import click
 from click.shell_completion import CompletionItem
 
 from agent_core.errors import SetupError
-from agent_core.limits import parse_limit
-from agent_core.spec import Capacity
+from agent_core.runs.limits import parse_limit
+from agent_core.runs.spec import Capacity
 from policies.presets import NAMES, WELL_KNOWN
 from storage import queries
 from storage.database import StorageError, default_path

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from agent_core.summary import run_json
+from agent_core.runs.summary import run_json
 from storage.records import Run
 from tui.text import cache_share, clean, dollars, duration, one_line
 

@@ -58,7 +58,7 @@ def proxy(
 
 
 async def _serve_until_stopped(db: Path, options: ProxyOptions) -> None:
-    from agent_core.config import load_config
+    from agent_core.config.settings import load_config
     from agent_core.proxy.server import serve
 
     stopped, loop = asyncio.Event(), asyncio.get_running_loop()

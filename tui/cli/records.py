@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from agent_core.errors import SetupError
-from agent_core.summary import full_json, run_json
+from agent_core.runs.summary import full_json, run_json
 from storage import queries
 from storage.database import Database
 from storage.documents import Loader

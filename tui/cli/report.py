@@ -79,7 +79,7 @@ def report(
 
 
 def _list_studies(db: Path, as_json: bool) -> None:
-    from agent_core.summary import timestamp
+    from agent_core.runs.summary import timestamp
 
     found = read(db, queries.studies) if db.exists() else []
     rows = [(study.id, study.name, timestamp(study.created_at)) for study in found]

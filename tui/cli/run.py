@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from agent_core.errors import SetupError
-from agent_core.spec import Capacity, RunSpec
+from agent_core.runs.spec import Capacity, RunSpec
 from policies.conditions import DEFAULT_BUDGET
 from policies.presets import DEFAULT_POLICY
 from tui.cli import options
@@ -105,7 +105,7 @@ def run(
     Unless you set others, a run stops at 200 steps, 50 million tokens, $5 or an hour, and all runs together
     at $25.
     """
-    from agent_core.taskfiles import read_schema, read_tasks
+    from agent_core.config.tasks import read_schema, read_tasks
 
     if (task is None) == (tasks is None):
         raise SetupError("give either a TASK in quotes or --tasks FILE")

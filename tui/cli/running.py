@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from agent_core.spec import Capacity, RunSpec
+from agent_core.runs.spec import Capacity, RunSpec
 from storage import queries
 from storage.database import open_database
 from storage.records import Run
@@ -35,7 +35,7 @@ def run_or_watch(db: Path, no_tui: bool, as_json: bool, work: Callable[[], Corou
     if not wants_dashboard(no_tui, as_json):
         return asyncio.run(work())
     run_ids = asyncio.run(launch.start_runner(db, sys.argv[1:]))
-    from tui.app import run_dashboard
+    from tui.dashboard.app import run_dashboard
 
     run_dashboard(db, run_ids=run_ids)
     runs = asyncio.run(_read(db, run_ids))
@@ -58,7 +58,7 @@ async def _read(db: Path, run_ids: Sequence[str]) -> list[Run]:
 
 async def run_specs(db: Path, specs: Sequence[RunSpec], capacity: Capacity, as_json: bool) -> int:
     from agent_core.agent.setup import prepare
-    from agent_core.config import load_config
+    from agent_core.config.settings import load_config
 
     config, is_capped = load_config(), capacity.total_cost is not None
     setups = [prepare(spec, config, under_total_cap=is_capped) for spec in specs]

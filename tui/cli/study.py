@@ -12,7 +12,7 @@ import click
 from click.core import ParameterSource
 
 from agent_core.errors import SetupError
-from agent_core.spec import Capacity
+from agent_core.runs.spec import Capacity
 from storage import queries, studies
 from storage.writer import open_writer
 from tui import launch
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from agent_core.agent.setup import Setup
     from agent_core.study.design import Design
     from agent_core.study.matrix import Condition
-    from agent_core.study.standing import Standing
+    from agent_core.study.progress import Standing
 
 
 @click.command()
@@ -53,7 +53,7 @@ def study(
 
     FILE is a study file in TOML. Run it again to continue: finished runs are not repeated.
     """
-    from agent_core.config import load_config
+    from agent_core.config.settings import load_config
     from agent_core.study.design import read_design
     from tui.report.plan import plan_lines
 
@@ -88,7 +88,7 @@ def _check_sandbox(file: Path, design: "Design") -> None:
 
 
 async def _standing(db: Path, design: "Design", fresh: bool, retry: bool) -> "Standing":
-    from agent_core.study.standing import find_standing
+    from agent_core.study.progress import find_standing
 
     if fresh or not db.exists():
         return await find_standing(None, design)
@@ -100,16 +100,16 @@ async def _standing(db: Path, design: "Design", fresh: bool, retry: bool) -> "St
 
 async def _restate(db: Path, design: "Design", standing: "Standing") -> str:
     """Nothing is to be run, but the file may have a better reference or another baseline."""
-    from agent_core.study.conducting import enrol
+    from agent_core.study.execution import enrol
 
     async with open_writer(db) as writer:
         return (await enrol(writer, design, standing)).id
 
 
 async def _run(db: Path, design: "Design", capacity: Capacity, fresh: bool, retry: bool) -> str:
-    from agent_core.study.conducting import enrol, start_runs
+    from agent_core.study.execution import enrol, start_runs
     from agent_core.study.matrix import cells
-    from agent_core.study.standing import find_standing, spent
+    from agent_core.study.progress import find_standing, spent
     from tui.cli.study_progress import StudyProgress
 
     async with (
@@ -138,7 +138,7 @@ async def _setups(design: "Design") -> AsyncIterator[dict["Condition", "Setup"]]
         yield design.setups
         return
     from agent_core.agent.setup import prepare
-    from agent_core.config import load_config
+    from agent_core.config.settings import load_config
     from agent_core.sandbox.hosting import hosted
 
     config, specs = load_config(), [setup.spec for setup in design.setups.values()]
@@ -150,7 +150,7 @@ async def _setups(design: "Design") -> AsyncIterator[dict["Condition", "Setup"]]
 
 def _watch(db: Path) -> int:
     """The same command line runs again in a process that has no terminal."""
-    from tui.app import run_dashboard
+    from tui.dashboard.app import run_dashboard
 
     run_ids = asyncio.run(launch.start_runner(db, sys.argv[1:]))
     study_id = read(db, lambda database: queries.find_run(database, run_ids[0])).study_id

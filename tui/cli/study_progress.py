@@ -6,7 +6,7 @@ from contextlib import suppress
 from decimal import Decimal
 
 from agent_core.study.matrix import Cell
-from agent_core.study.standing import is_result, spent
+from agent_core.study.progress import is_result, spent
 from storage.records import Call, Run
 from storage.writer import Record
 from tui.cli.output import headline

@@ -3,8 +3,8 @@
 import json
 from typing import TextIO
 
-from agent_core.summary import timestamp
-from agent_core.transcript import action_json, detailed_call_json, event_json
+from agent_core.runs.summary import timestamp
+from agent_core.runs.transcript import action_json, detailed_call_json, event_json
 from storage import queries
 from storage.database import Database
 from storage.documents import Loader

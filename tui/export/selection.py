@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from agent_core.summary import run_json
+from agent_core.runs.summary import run_json
 from storage import queries
 from storage.database import Database
 from storage.records import Json, Run, Study

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any, TextIO
 
-from agent_core.transcript import detailed_call_json
+from agent_core.runs.transcript import detailed_call_json
 from storage import queries
 from storage.database import Database
 from storage.documents import Loader

@@ -1,8 +1,8 @@
 """Tools that go through a run call by call. Their docstrings are what the client's model reads."""
 
 from agent_core.analysis.explain import CAUSES
-from agent_core.summary import call_json
-from agent_core.transcript import action_json, detailed_call_json, event_json
+from agent_core.runs.summary import call_json
+from agent_core.runs.transcript import action_json, detailed_call_json, event_json
 from storage import queries
 from storage.database import Database
 from storage.documents import Loader

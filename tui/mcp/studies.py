@@ -2,11 +2,11 @@
 
 from typing import Literal
 
+from agent_core.runs.summary import timestamp, usd
 from agent_core.study.comparison import total_cost
+from agent_core.study.progress import study_runs
 from agent_core.study.results import load_report
-from agent_core.study.standing import study_runs
 from agent_core.study.summary import report_json
-from agent_core.summary import timestamp, usd
 from storage import queries
 from storage.database import Database
 from storage.records import Json, Study

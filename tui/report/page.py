@@ -2,8 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from agent_core.runs.summary import timestamp
 from agent_core.study.results import Report
-from agent_core.summary import timestamp
 from tui import text
 from tui.report import figures, remarks, svg, tables
 

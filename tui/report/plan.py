@@ -4,7 +4,7 @@ from decimal import Decimal
 
 from agent_core.study.design import Design
 from agent_core.study.matrix import cells
-from agent_core.study.standing import Standing, counted_runs, is_broken, spent
+from agent_core.study.progress import Standing, counted_runs, is_broken, spent
 from tui.text import dollars, duration, one_line
 
 

@@ -3,8 +3,8 @@
 from collections import Counter
 
 from agent_core.study.comparison import LEAST_REPEATS, Outcome, are_distinct, ratio
+from agent_core.study.progress import cap_that_stopped
 from agent_core.study.results import Report
-from agent_core.study.standing import cap_that_stopped
 from tui.report import figures
 from tui.text import dollars
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from agent_core.models import Provider
+from agent_core.models.families import Provider
+from agent_core.providers.registry import Api
 from agent_core.sandbox.answer import Answer
 from agent_core.sandbox.rejection import Rejection
-from agent_core.wire.apis import Api
 from policies.prompt import Prompt
 from policies.traits import Traits
 from storage.records import Json

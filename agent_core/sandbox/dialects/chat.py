@@ -3,11 +3,11 @@
 import time
 from collections.abc import Iterator
 
+from agent_core.providers.blocks import parts_of
+from agent_core.providers.registry import CHAT
 from agent_core.sandbox.answer import Answer, pieces
 from agent_core.sandbox.dialects.base import Admitted, Incoming, require
 from agent_core.sandbox.dialects.responses_rules import check_lifetime
-from agent_core.wire.apis import CHAT
-from agent_core.wire.blocks import parts_of
 from storage.records import Json, Tokens
 
 

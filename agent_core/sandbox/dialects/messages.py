@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator
 
+from agent_core.providers.registry import MESSAGES
 from agent_core.sandbox.answer import Answer, pieces
 from agent_core.sandbox.dialects import messages_rules as rules
 from agent_core.sandbox.dialects import thinking
 from agent_core.sandbox.dialects.base import Admitted, Incoming
 from agent_core.sandbox.memory import Divergence, Footprint, Recent
-from agent_core.wire.apis import MESSAGES
 from policies.prompt import text_tokens
 from storage.records import Json, Tokens
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
+from agent_core.providers.blocks import parts_of
+from agent_core.providers.messages.reader import THINKING_TYPES
 from agent_core.sandbox.dialects.base import Incoming, require
 from agent_core.sandbox.rejection import Rejection
-from agent_core.wire.blocks import parts_of
-from agent_core.wire.messages import THINKING_TYPES
 from policies.prompt import Prompt
 from storage.records import Json
 

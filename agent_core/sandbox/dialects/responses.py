@@ -3,12 +3,12 @@
 import time
 from collections.abc import Iterator
 
+from agent_core.providers.registry import RESPONSES
+from agent_core.providers.responses.reader import input_items
 from agent_core.sandbox.answer import Answer, pieces
 from agent_core.sandbox.dialects import responses_rules as rules
 from agent_core.sandbox.dialects.base import Admitted, Incoming, require
 from agent_core.sandbox.memory import Footprint, Recent
-from agent_core.wire.apis import RESPONSES
-from agent_core.wire.responses import input_items
 from policies.prompt import text_tokens
 from storage.records import Json, Tokens
 

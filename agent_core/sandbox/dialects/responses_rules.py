@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from agent_core.providers.blocks import parts_of
 from agent_core.sandbox.dialects.base import require
 from agent_core.sandbox.rejection import Rejection
-from agent_core.wire.blocks import parts_of
 from storage.records import Json
 
 MIN_OUTPUT_TOKENS = 16

@@ -6,10 +6,10 @@ They hold no secret and need no state, so a conversation outlives the sandbox th
 from dataclasses import replace
 from hashlib import blake2b
 
+from agent_core.providers.blocks import digest
+from agent_core.providers.messages.reader import THINKING_TYPES
 from agent_core.sandbox.dialects.base import Incoming, require
 from agent_core.sandbox.dialects.messages_rules import content_blocks
-from agent_core.wire.blocks import digest
-from agent_core.wire.messages import THINKING_TYPES
 from policies.prompt import Prompt
 
 BINDING_BETA = "thinking-binding-controls-2026-08-01"

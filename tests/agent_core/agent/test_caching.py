@@ -7,8 +7,8 @@ import pytest
 
 from agent_core.agent.conversation import THINKING_LOST
 from agent_core.analysis.whatif import what_if
+from agent_core.providers.registry import BY_PROVIDER
 from agent_core.sandbox.model import Call, Reply
-from agent_core.wire.apis import BY_PROVIDER
 from policies.budget import TRIMMED
 from policies.compaction import REQUEST
 from storage.records import Limits

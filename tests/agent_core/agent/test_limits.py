@@ -3,12 +3,12 @@ from decimal import Decimal
 
 import pytest
 
-from agent_core.agent.briefing import LAST_CALL
+from agent_core.agent.prompts import LAST_CALL
 from agent_core.errors import SetupError
-from agent_core.limits import LimitReached, Purse
-from agent_core.pricing import Prices, Rates
+from agent_core.models.pricing import Prices, Rates
+from agent_core.runs.limits import LimitReached, Purse
+from agent_core.runs.spec import Capacity
 from agent_core.sandbox.model import Call, Reply
-from agent_core.spec import Capacity
 from policies.compaction import REQUEST
 from storage.records import Limits
 from tests.support.rig import ALL_APIS, FINISH, HOSTED, LOCAL, NEXT, SOL, until

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agent_core.agent import briefing
+from agent_core.agent import prompts
 from agent_core.browser.options import PageOptions
 from agent_core.errors import SetupError
 from agent_core.sandbox.model import Call, Reply
@@ -124,5 +124,5 @@ async def test_a_fault_in_one_run_leaves_the_others(rig, paper, monkeypatch):
 
 def test_the_system_prompt_and_tools_stay_under_2000_tokens(tmp_path):
     fullest = PageOptions(screenshots="on-demand", upload_dir=tmp_path, allow_domains=("example.com",))
-    preamble = briefing.preamble("12345678", fullest)
+    preamble = prompts.preamble("12345678", fullest)
     assert text_tokens(preamble.system + json.dumps(preamble.tools)) * 4 / 3 < 2000  # at 3 bytes a token

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from agent_core.errors import SetupError
+from agent_core.providers.registry import BY_PROVIDER
 from agent_core.sandbox.model import Call, Reply
-from agent_core.wire.apis import BY_PROVIDER
 from storage import queries
 from storage.records import Limits
 from tests.support.rig import ALL_APIS, FINISH, HOSTED, NEXT, SOL, SONNET, until, walk

@@ -5,10 +5,10 @@ from decimal import Decimal
 import pytest
 
 from agent_core.analysis.misses import Sent, find_miss
-from agent_core.catalogue import look_up
-from agent_core.config import Config
-from agent_core.models import ModelName
-from agent_core.wire.apis import MESSAGES
+from agent_core.config.settings import Config
+from agent_core.models.catalogue import look_up
+from agent_core.models.families import ModelName
+from agent_core.providers.registry import MESSAGES
 from policies.cache_rules import PromptCache
 from storage.records import Tokens
 

@@ -10,7 +10,7 @@ import anthropic
 import openai
 from aiohttp import web
 
-from agent_core.config import Config
+from agent_core.config.settings import Config
 from agent_core.proxy.options import ProxyOptions
 from agent_core.proxy.server import serve
 from agent_core.sandbox.model import Call, Reply

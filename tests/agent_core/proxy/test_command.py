@@ -9,7 +9,7 @@ from asyncio.subprocess import PIPE
 import aiohttp
 import pytest
 
-from agent_core.config import Config
+from agent_core.config.settings import Config
 from agent_core.errors import SetupError
 from agent_core.proxy import server
 from agent_core.proxy.options import ProxyOptions

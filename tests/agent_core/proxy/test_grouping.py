@@ -6,10 +6,10 @@ from itertools import count
 
 import pytest
 
+from agent_core.providers.registry import MESSAGES
 from agent_core.proxy import grouping
 from agent_core.proxy.prunes import infer_prune
 from agent_core.sandbox.model import Reply, Scripted
-from agent_core.wire.apis import MESSAGES
 from tests.agent_core.proxy.rig import BODY, PROVIDERS, before_sandbox, before_stub, screenshot
 from tests.agent_core.sandbox.clients import LONG, MARK
 

@@ -11,8 +11,8 @@ import pytest
 from aiohttp import web
 from yarl import URL
 
-from agent_core.proxy.tap import Tap
-from agent_core.wire.apis import MESSAGES
+from agent_core.providers.registry import MESSAGES
+from agent_core.proxy.response_reader import Tap
 from tests.agent_core.proxy.rig import (
     BODY,
     KEY,

@@ -9,8 +9,8 @@ import pytest
 from aiohttp import web
 
 from agent_core.analysis.whatif import what_if
-from agent_core.proxy import watch
-from agent_core.recorder import Recorder
+from agent_core.proxy import supervisor
+from agent_core.runs.recorder import Recorder
 from storage import database, queries
 from storage.records import Tokens
 from tests.agent_core.proxy.rig import BODY, PROVIDERS, REPLY, before_sandbox, before_stub, open_stream
@@ -166,7 +166,7 @@ async def test_a_bug_in_recording_does_not_fail_the_call(tmp_path, monkeypatch, 
 
 async def test_a_locked_database_holds_up_no_call_and_loses_none(tmp_path, monkeypatch):
     monkeypatch.setattr(database, "BUSY_SECONDS", 0.05)
-    monkeypatch.setattr(watch, "BACKLOG_BYTES", 10_000)  # room for one body
+    monkeypatch.setattr(supervisor, "BACKLOG_BYTES", 10_000)  # room for one body
     async with before_sandbox(tmp_path) as rig:
         talk = rig.talk("anthropic")
         lock = sqlite3.connect(rig.database.path, isolation_level=None, timeout=30)

@@ -10,8 +10,8 @@ import anthropic
 import openai
 from PIL import Image
 
+from agent_core.providers.registry import BY_PROVIDER
 from agent_core.sandbox.server import Sandbox
-from agent_core.wire.apis import BY_PROVIDER
 
 MODELS = {"anthropic": "claude-sonnet-5-6", "openai": "gpt-6.1-sol", "compatible": "local"}
 LONG = "Work with care. " * 400  # 1,600 tokens: above the minimum of these models

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from agent_core.models import PROVIDERS
+from agent_core.models.families import PROVIDERS
 from agent_core.sandbox.model import Call, Scripted
 from tests.agent_core.sandbox.clients import LONG, talking, until
 

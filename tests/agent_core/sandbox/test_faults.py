@@ -9,7 +9,7 @@ import openai
 import pytest
 
 from agent_core.errors import SetupError
-from agent_core.models import PROVIDERS
+from agent_core.models.families import PROVIDERS
 from agent_core.sandbox.faults import FAULTS, FaultPlan
 from agent_core.sandbox.model import Scripted
 from agent_core.sandbox.server import Sandbox

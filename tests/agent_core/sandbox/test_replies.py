@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from agent_core.models import PROVIDERS
+from agent_core.models.families import PROVIDERS
 from agent_core.sandbox.model import Call, Part, Reply, Scripted
 from tests.agent_core.sandbox.clients import API_ERRORS, LONG, talking
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from agent_core.config import Config
+from agent_core.config.settings import Config
 from agent_core.errors import SetupError
 from agent_core.sandbox.shop.tasks import shop_reference, shop_task
 from agent_core.study.design import read_design

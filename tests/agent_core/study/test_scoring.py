@@ -4,7 +4,7 @@ import pytest
 
 from agent_core.study.reference import Reference
 from agent_core.study.scoring import Scorer
-from agent_core.study.wording import terms
+from agent_core.study.terms import terms
 
 COLUMNS = ("Title", "Price", "Availability", "Stock")
 BOOKS = (

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from agent_core.agent import runner
-from agent_core.models import ModelName
+from agent_core.models.families import ModelName
 from agent_core.sandbox.model import Call, Reply
 from agent_core.sandbox.server import Sandbox
 from storage import controls, queries, studies

@@ -12,7 +12,7 @@ from storage.records import Run
 from storage.writer import open_writer
 from tests.support.command import KEYS, cachewatch
 from tui.cli import main
-from tui.cli.again import rerun, resume
+from tui.cli.resume import rerun, resume
 from tui.cli.run import run
 
 RUN = ("run", "a task", "--model", "anthropic:claude-sonnet-5-6")

@@ -1,8 +1,8 @@
-from agent_core.catalogue import look_up
-from agent_core.config import Config
-from agent_core.models import ModelName
-from agent_core.recorder import Recorder, Request
-from agent_core.wire.apis import MESSAGES
+from agent_core.config.settings import Config
+from agent_core.models.catalogue import look_up
+from agent_core.models.families import ModelName
+from agent_core.providers.registry import MESSAGES
+from agent_core.runs.recorder import Recorder, Request
 from storage.records import Tokens
 from tests.support.dashboard import add_run, dashboard, paste, press, sees
 

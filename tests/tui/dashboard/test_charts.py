@@ -6,7 +6,7 @@ import pytest
 from rich.console import Console
 
 from storage.records import Call, Miss, Tokens
-from tui import charts
+from tui.dashboard import charts
 
 
 def call(n, uncached, read, write, **fields):

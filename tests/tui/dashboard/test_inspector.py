@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from tests.support.dashboard import add_call, add_run, dashboard, jpeg, press, sees
-from tui.screens import inspector
+from tui.dashboard.screens import inspector
 
 ANSWER = "| Title | Price |\n|---|---|\n| A long title | £51.77 |\n| B | £2 |"
 TALL = (140, 70)

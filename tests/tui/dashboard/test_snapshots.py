@@ -9,8 +9,8 @@ import pytest
 from storage.database import open_database
 from storage.writer import open_writer
 from tests.support.dashboard import NOW, add_four, press
-from tui.app import Dashboard
-from tui.board import Board
+from tui.dashboard.app import Dashboard
+from tui.dashboard.board import Board
 
 
 @pytest.fixture

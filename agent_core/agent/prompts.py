@@ -1,0 +1,52 @@
+"""All that the loop itself says to the model."""
+
+from agent_core.browser.options import PageOptions
+from agent_core.browser.tools import page_guide, tool_specs
+from agent_core.providers.writing import Preamble
+from agent_core.runs.drift import ERROR_PREFIX
+from policies.history import Result
+
+FINISH = "finish"
+_FINISH_TOOL = {
+    "name": FINISH,
+    "description": "End the task with the complete answer.",
+    "parameters": {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]},
+}
+_ROLE = """\
+You do the user's task in a web browser, through the tools. Work on your own: nobody can answer questions. \
+Take few steps, and say little between them. When the task is done, or cannot be done, call finish with all \
+that the user asked for, and say what you could not find. Never invent a fact. Old screenshots are removed \
+as you go, so put anything that only a picture shows into words."""
+
+LAST_CALL = "This is your last step: a limit is reached. Call finish now, with the answer so far."
+RESUMED = "The run was stopped and now goes on, with room for more steps. The browser was reopened here:"
+REOPENED = "The browser was lost and has been reopened here:"
+ANSWER_TAKEN = "The answer was passed on."
+
+EMPTY = "your reply was empty. Call a tool, or finish with the answer."
+CUT_OFF = "your reply was cut off at the output limit, so nothing was done. Reply more briefly."
+MALFORMED = "the arguments were not a JSON object, so nothing was done. Send the call again."
+SKIPPED = "not done, because the reply stopped at an earlier call."
+TOO_LATE = "not done, because the run had reached a limit."
+UNKNOWN_OUTCOME = (
+    "the browser stopped during this action, so it may or may not have taken effect. "
+    "Check the page before you repeat it."
+)
+
+
+def preamble(run_id: str, page: PageOptions) -> Preamble:
+    # The id comes first so that no run reads what another cached, which would blur a comparison.
+    system = f"Run {run_id}.\n{_ROLE}\n{page_guide(page)}"
+    return Preamble(system, [*tool_specs(page), _FINISH_TOOL], cache_key=run_id)
+
+
+def as_error(text: str) -> str:
+    return f"{ERROR_PREFIX}: {text}"
+
+
+def error(text: str, call_id: str | None = None) -> Result:
+    return Result(as_error(text), call_id, is_error=True)
+
+
+def note(text: str) -> str:
+    return f"A note from the user: {text}"

@@ -1,0 +1,1 @@
+"""The catalogue of models: prices, windows, traits and the user's overrides."""

@@ -1,0 +1,1 @@
+"""Chat Completions, as OpenAI and compatible servers speak it."""

@@ -1,0 +1,62 @@
+"""Requests for OpenAI's Responses API. Nothing is stored there, so every output item is sent back."""
+
+import json
+
+from agent_core.providers.writing import NO_REPLY, Dialect, data_url, with_last_part
+from policies.history import Image, Reply, Result, Turn
+from policies.plan import Plan
+from storage.records import Json
+
+MARKER: Json = {"prompt_cache_breakpoint": {"mode": "explicit"}}
+
+
+class ResponsesDialect(Dialect):
+    def body(self, plan: Plan, max_output: int, previous: Json) -> Json:
+        # Not `instructions`, which cannot carry a breakpoint.
+        system = {"role": "developer", "content": [{"type": "input_text", "text": self.preamble.system}]}
+        settings: Json = {}
+        if self.model.traits.cache.style == "breakpoints":
+            system = self.marked(system)
+            comparison = {"comparison_response_id": previous["id"]} if previous.get("id") else {}
+            settings["prompt_cache_options"] = {"mode": "explicit"} | comparison
+        if compression := (previous.get("image") or {}).get("context_compression"):
+            settings["image"] = {"context_compression": compression}  # left to vary, it can cost cache hits
+        return {
+            "model": self.model.name.name,
+            "max_output_tokens": max_output,
+            "stream": True,
+            "store": False,
+            "prompt_cache_key": self.preamble.cache_key,
+            **settings,
+            "tools": [{"type": "function", **tool, "strict": False} for tool in self.preamble.tools],
+            "input": [system, *self.messages(plan)],
+        }
+
+    def write_turn(self, turn: Turn) -> list[Json]:
+        return [*(_reply_items(turn.reply) if turn.reply else ()), *map(self._result_item, turn.results)]
+
+    def _result_item(self, result: Result) -> Json:
+        parts = [
+            {"type": "input_text", "text": result.text},
+            *map(self.image_part, filter(None, [result.image])),
+        ]
+        if result.call_id is None:
+            return {"role": "user", "content": parts}
+        return {"type": "function_call_output", "call_id": result.call_id, "output": parts}
+
+    def image_part(self, image: Image) -> Json:
+        return {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
+
+    def marked(self, message: Json) -> Json:
+        return with_last_part(message, "output" if "output" in message else "content", MARKER)
+
+
+def _reply_items(reply: Reply) -> list[Json]:
+    if reply.parts:
+        return [json.loads(part.json) for part in reply.parts]
+    calls = [
+        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+        for call in reply.calls
+    ]
+    text = reply.text or ("" if calls else NO_REPLY)
+    return [{"role": "assistant", "content": text}, *calls] if text else calls

@@ -1,0 +1,71 @@
+"""What the three writers of requests share."""
+
+import json
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from agent_core.models.catalogue import Model
+from agent_core.reuse import Reuse
+from policies.history import Image, Turn
+from policies.plan import Plan
+from storage.records import Json
+
+NO_REPLY = "(no reply)"  # stands in for a reply with no content, which the APIs refuse
+
+
+@dataclass(frozen=True, slots=True)
+class Preamble:
+    """The start of every request of a run, fixed when the run begins."""
+
+    system: str
+    tools: list[Json]  # each with name, description and parameters
+    cache_key: str
+
+
+class Dialect(ABC):
+    """Writes one run's requests. Turns that did not change give the very same message objects again."""
+
+    def __init__(self, model: Model, preamble: Preamble) -> None:
+        self.model = model
+        self.preamble = preamble
+        self._turns = Reuse(self.write_turn)
+
+    def messages(self, plan: Plan) -> list[Json]:
+        messages: list[Json] = []
+        for index, written in enumerate(self._turns.map(plan.history.turns)):
+            messages += written
+            if index in plan.markers:
+                messages[-1] = self.marked(messages[-1])
+        if plan.history.rider:
+            messages.append({"role": "user", "content": [self.image_part(plan.history.rider)]})
+        return messages
+
+    @abstractmethod
+    def body(self, plan: Plan, max_output: int, previous: Json) -> Json:
+        """`previous` is the run's latest response, or empty."""
+
+    @abstractmethod
+    def write_turn(self, turn: Turn) -> list[Json]: ...
+
+    @abstractmethod
+    def image_part(self, image: Image) -> Json: ...
+
+    @abstractmethod
+    def marked(self, message: Json) -> Json: ...
+
+
+def with_last_part(message: Json, field: str, addition: Json) -> Json:
+    return message | {field: [*message[field][:-1], message[field][-1] | addition]}
+
+
+def data_url(image: Image) -> str:
+    return f"data:image/jpeg;base64,{image.base64}"
+
+
+def parse_arguments(text: str) -> Json | None:
+    """None unless the text is a JSON object. Some servers send nothing for a call with no arguments."""
+    try:
+        arguments = json.loads(text or "{}")
+    except (ValueError, RecursionError):
+        return None
+    return arguments if isinstance(arguments, dict) else None

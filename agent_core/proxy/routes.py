@@ -1,0 +1,86 @@
+"""Which requests get in, and what they ask for."""
+
+import re
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from aiohttp import web
+
+from agent_core.providers.registry import CHAT, MESSAGES, RESPONSES, Api
+from agent_core.proxy.options import MEGABYTE, ProxyOptions, is_address, is_loopback
+from agent_core.proxy.refusal import Refusal
+
+RUN_HEADER = "x-cachewatch-run"
+NAME_CHARS = 200
+_NAMED_PATH = re.compile(r"/run/([^/]+)(/.*)")
+_COMPACTION = "/responses/compact"
+_RECORDED = {MESSAGES.path: MESSAGES, RESPONSES.path: RESPONSES, _COMPACTION: RESPONSES, CHAT.path: CHAT}
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    path: str  # as sent, less the prefix that names a run
+    query: str
+    run_name: str | None
+    api: Api | None  # None: passed on unrecorded
+
+    @property
+    def is_compaction(self) -> bool:
+        return self.path.endswith(_COMPACTION)
+
+
+def route_of(request: web.BaseRequest) -> Route:
+    path, _, query = request.raw_path.partition("?")
+    name = request.headers.get(RUN_HEADER, "")
+    if named := _NAMED_PATH.fullmatch(path):
+        name, path = name or unquote(named[1]), named[2]
+    # A client whose base URL ends in /v1 may leave that out of the path.
+    apis = (api for end, api in _RECORDED.items() if f"/v1{path}".rstrip("/").endswith(end))
+    return Route(path, query, name.strip() or None, next(apis, None) if request.method == "POST" else None)
+
+
+def dialect_of(request: web.BaseRequest, route: Route) -> Api:
+    """Whose error format the client expects."""
+    return route.api or (MESSAGES if "anthropic-version" in request.headers else CHAT)
+
+
+def check(request: web.BaseRequest, route: Route, options: ProxyOptions) -> None:
+    headers = request.headers
+    host = headers.get("host", "")
+    is_own_origin = headers.get("origin", f"http://{host}") == f"http://{host}"
+    if not is_own_origin or headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
+        raise Refusal(403, "foreign_origin", "requests from web pages are refused")
+    if not _is_own_host(host, options.host):
+        raise Refusal(403, "foreign_host", "the Host header must be this proxy's own address")
+    if not route.path.startswith("/") or ".." in re.split(r"[/\\;]", unquote(route.path)):
+        raise Refusal(400, "bad_path", "send a plain path: set the client's base URL, not its HTTP proxy")
+    if headers.get("upgrade", "").lower() == "websocket":
+        raise Refusal(426, "websocket", "WebSockets are not forwarded: use HTTP")
+    if len(route.run_name or "") > NAME_CHARS:
+        raise Refusal(400, "bad_name", f"a run's name has at most {NAME_CHARS} characters")
+
+
+def _is_own_host(header: str, listening_on: str) -> bool:
+    """A page can point a name of its own at this machine, but it cannot send a bare address as Host."""
+    try:
+        host = urlsplit(f"//{header}").hostname or ""
+    except ValueError:
+        return False
+    if is_loopback(host) or host == listening_on.lower():
+        return True
+    return is_address(host) and not is_loopback(listening_on)
+
+
+async def read_body(request: web.BaseRequest, most: int) -> bytes:
+    too_large = Refusal(413, "too_large", f"the body is over {most / MEGABYTE:g} MB; --max-body raises that")
+    if (request.content_length or 0) > most:
+        raise too_large
+    if request.headers.get("expect", "").lower() == "100-continue" and request.transport:
+        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+    chunks, size = [], 0
+    async for chunk in request.content.iter_any():
+        size += len(chunk)
+        if size > most:
+            raise too_large
+        chunks.append(chunk)
+    return b"".join(chunks)

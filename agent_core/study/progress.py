@@ -1,0 +1,81 @@
+"""Where a study stands: which of its runs are results, which are still to make, and what it has spent."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+from agent_core.runs.limits import Purse
+from agent_core.study.design import Design
+from agent_core.study.matrix import Cell, cells
+from agent_core.study.settings import RunSettings, Settings
+from storage import queries
+from storage.database import Database
+from storage.records import Run, Study
+
+KILLED_WITH_STUDY = "killed by the user, with the rest of its study"
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    study: Study | None  # None: a new one
+    runs: list[Run]  # every attempt, oldest first
+    to_run: list[Cell]
+    is_at_cap: bool  # it was stopped by the total cap, which has not been raised since
+
+
+async def study_runs(database: Database, study_id: str) -> list[Run]:
+    return await queries.search_runs(database, queries.RunFilter(study_id=study_id), descending=False)
+
+
+def spent(runs: list[Run]) -> Decimal:
+    return sum((run.cost for run in runs if run.cost), Decimal(0))
+
+
+def cap_that_stopped(run: Run) -> Decimal | None:
+    reason = run.reason or ""
+    if run.status != "limit" or not (amount := re.search(r"\$([0-9]+(?:\.[0-9]+)?)$", reason)):
+        return None
+    cap = Decimal(amount[1])
+    return cap if reason.endswith(Purse(cap).description) else None
+
+
+def is_result(run: Run) -> bool:
+    """Whether a run's ending says something about its condition, and not just about the study's luck."""
+    if run.is_live or run.status == "interrupted" or run.reason == KILLED_WITH_STUDY or cap_that_stopped(run):
+        return False
+    return run.status not in ("failed", "killed") or run.tokens.total > 0
+
+
+def is_broken(run: Run) -> bool:
+    return is_result(run) and run.status in ("failed", "killed")
+
+
+def counted_runs(runs: list[Run]) -> dict[Cell, Run]:
+    """Each cell's latest result, or else its latest attempt."""
+    ranked = sorted(runs, key=lambda run: (is_result(run), run.calls > 0, run.created_at))
+    return {Cell.from_key(run.study_cell): run for run in ranked if run.study_cell}
+
+
+async def find_standing(database: Database | None, design: Design, *, retry: bool = False) -> Standing:
+    """With no database, the standing of a new study."""
+    earlier = await queries.studies(database) if database else []
+    study = next((study for study in earlier if _goes_on(study, design)), None)
+    runs = await study_runs(database, study.id) if database and study else []
+    finished = {
+        cell for cell, run in counted_runs(runs).items() if is_result(run) and not (retry and is_broken(run))
+    }
+    to_run = [cell for cell in cells(design.settings) if cell not in finished]
+    cap = design.settings.total_cap
+    is_at_cap = spent(runs) >= cap or any(cap <= (cap_that_stopped(run) or 0) for run in runs)
+    return Standing(study, runs, to_run, is_at_cap and bool(to_run))
+
+
+def _goes_on(study: Study, design: Design) -> bool:
+    """The matrix, the total cap and the reference may change. What a run is given may not."""
+    if study.name != design.name:
+        return False
+    old, new = Settings.model_validate(study.definition["settings"]), design.settings
+    old_models = {model.title: model for model in old.models}
+    return all(getattr(old, key) == getattr(new, key) for key in RunSettings.model_fields) and all(
+        old_models.get(model.title, model) == model for model in new.models
+    )

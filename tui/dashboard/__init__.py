@@ -1,0 +1,1 @@
+"""The dashboard: the app, its screens and its widgets."""

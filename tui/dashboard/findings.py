@@ -1,0 +1,83 @@
+"""What a run could have cost instead: advice for its author, and its replay under other policies."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from agent_core.analysis.advice import Advice
+from agent_core.analysis.whatif import ASSUMPTION, Outcome, WhatIf, warning
+from storage.records import Run
+from tui.dashboard import labels
+from tui.dashboard.details import heading, page, passage
+from tui.dashboard.labels import figure, joined, plural, styled
+from tui.dashboard.theme import GOOD, MUTED, READ, WARNING
+from tui.text import dollars
+
+BAR_WIDTH = 24
+
+
+def advice(found: Sequence[Advice], run: Run) -> Text:
+    if not found and run.tokens.prompt and not run.tokens.cache_reported:
+        return styled("No miss can be seen, since the server reported no cache counters.", WARNING)
+    lost = "lost (simulated)" if run.simulated else "lost"
+    entries = [
+        [
+            joined(
+                styled(
+                    f"{dollars(one.wasted)} {lost}" if one.wasted is not None else "cost unknown", WARNING
+                ),
+                styled(one.problem, "bold"),
+                styled(plural(one.calls, "call"), MUTED),
+            ),
+            passage(one.fix),
+        ]
+        for one in found
+    ]
+    return page(*entries or [[styled("Nothing to mend: no call so far lost money to the cache.", MUTED)]])
+
+
+def comparison(found: WhatIf, run: Run) -> Group:
+    best = found.recommended
+    verdict = joined(
+        heading(f"Recommended: {best.policy}", GOOD),
+        f"--history-budget {best.budget}" if best.budget != found.budget else None,
+        styled(dollars(best.cost, estimated=True), "bold"),
+        styled(f"on {found.model}", MUTED),
+    )
+    how = "as proxied" if run.source == "proxy" else f"under {run.policy}"
+    actual = joined(
+        figure(dollars(found.actual, run.estimated), "simulated" if run.simulated else "spent"),
+        styled(f"{how} on {labels.model_name(run)}", MUTED),
+    )
+    parts: list[RenderableType] = [verdict, actual, styled(ASSUMPTION, MUTED)]
+    own = {one.policy: one.cost for one in found.outcomes if one.budget == found.budget}
+    for budget, outcomes in groupby(found.outcomes, lambda one: one.budget):
+        # Another budget is worth a row only where it changes something.
+        if shown := [o for o in outcomes if budget == found.budget or o.cost != own[o.policy] or o is best]:
+            title = f"With a history budget of {budget:,} characters"
+            parts += Text(), heading(title), _table(shown, found)
+    return Group(*parts)
+
+
+def _table(outcomes: list[Outcome], found: WhatIf) -> Table:
+    table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style=f"bold {MUTED}")
+    table.add_column("  policy", min_width=14, no_wrap=True)
+    for title in ("cost", "ratio", "cached", "prunes"):
+        table.add_column(title, justify="right", min_width=7, no_wrap=True)
+    dearest = max(one.cost for one in found.outcomes) or 1
+    for one in sorted(outcomes, key=lambda one: one.cost):
+        is_best = one is found.recommended
+        bar = labels.bar(float(one.cost / dearest), BAR_WIDTH, GOOD if is_best else READ)
+        table.add_row(
+            Text.assemble("✓ " if is_best else "  ", styled(one.policy)),
+            dollars(one.cost),
+            labels.ratio(one.cost, found.actual),
+            f"{one.cache_share:.0%}",
+            str(one.prunes),
+            styled(harm, WARNING) if (harm := warning(one)) else bar,
+            style=f"bold {GOOD}" if is_best else "",
+        )
+    return table

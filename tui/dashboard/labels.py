@@ -1,0 +1,202 @@
+"""A run's state in a few styled words. Whatever came from a page, a model or a user is cleaned here."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+
+from rich.text import Text
+
+from storage.records import Call, Pruned, Run, Status, Tokens
+from tui.dashboard.theme import ACCENT, BAD, FAINT, GOOD, MUTED, WARNING
+from tui.text import cache_share, count, dollars, duration, one_line
+
+NEAR_LIMIT = 0.75
+AT_LIMIT = 0.9
+_STATUS: dict[Status, tuple[str, str]] = {
+    "running": ("●", ACCENT),
+    "paused": ("‖", WARNING),
+    "answered": ("✓", GOOD),
+    "limit": ("■", WARNING),
+    "killed": ("✕", MUTED),
+    "failed": ("✕", BAD),
+    "interrupted": ("◌", WARNING),
+    "closed": ("□", MUTED),
+}
+
+
+def styled(text: str, style: str = "") -> Text:
+    return Text.assemble((one_line(text, 400), style))
+
+
+def joined(*parts: Text | str | None, gap: str = " · ") -> Text:
+    return Text.assemble((gap, FAINT)).join(styled(p) if isinstance(p, str) else p for p in parts if p)
+
+
+def fitted(width: int, *parts: Text | str | None, gap: str = " · ") -> Text:
+    """As many of the parts as fit whole, from the first on."""
+    kept = [part for part in parts if part]
+    while len(kept) > 1 and sum(len(part) + len(gap) for part in kept) - len(gap) > width:
+        kept.pop()
+    return joined(*kept, gap=gap)
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """One line with `right` at its far end; `left` gives way."""
+    left = left.copy()
+    left.truncate(max(1, width - right.cell_len - bool(right)), overflow="ellipsis", pad=True)
+    return Text.assemble(left, " " if right else "", right)
+
+
+def figure(value: str, label: str, style: str = "bold") -> Text:
+    return Text.assemble((value, style), (f" {label}", MUTED))
+
+
+def bar(share: float, width: int, colour: str) -> Text:
+    filled = min(width, round(share * width))
+    return Text.assemble(("━" * filled, colour), ("─" * (width - filled), FAINT))
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def moment(at: float, pattern: str) -> str:
+    return datetime.fromtimestamp(at).strftime(pattern)
+
+
+def is_queued(run: Run) -> bool:
+    return run.status == "running" and run.activity == "queued"
+
+
+def status(run: Run) -> Text:
+    if is_queued(run):
+        return styled("○ queued", MUTED)
+    sign, colour = _STATUS[run.status]
+    return styled(f"{sign} {run.status}", colour)
+
+
+def model_name(run: Run) -> str:
+    return one_line(run.model.partition(":")[2] or run.model)
+
+
+def name(run: Run) -> Text:
+    return joined(styled(run.policy, "bold"), model_name(run), styled(run.id, MUTED))
+
+
+def cost(run: Run) -> str:
+    return dollars(run.cost, run.estimated)
+
+
+def cached(tokens: Tokens) -> Text:
+    if tokens.cache_share is None:
+        return styled(f"cache {cache_share(tokens)}", MUTED)
+    return figure(cache_share(tokens), "cached")
+
+
+def ratio(amount: Decimal | None, base: Decimal | None) -> str:
+    return f"{amount / base:.2f}×" if amount is not None and base else "–"
+
+
+def cause(name: str) -> str:
+    return one_line(name.replace("_", " "))
+
+
+def pruning(pruned: Pruned) -> str:
+    gone = [
+        plural(pruned.screenshots, "screenshot") if pruned.screenshots else "",
+        f"{count(pruned.chars)} characters" if pruned.chars else "",
+        plural(pruned.thinking_blocks, "thinking block") if pruned.thinking_blocks else "",
+    ]
+    sizes = f"~{count(pruned.tokens_before)} → ~{count(pruned.tokens_after)} tokens"
+    return ", ".join(part for part in (*gone, sizes) if part)
+
+
+def call_remark(call: Call) -> Text:
+    """What is worth knowing about a call, if anything."""
+    if call.state == "pending":
+        return styled("… in flight", MUTED)
+    if call.state != "done":
+        return styled(f"✕ {call.state}", BAD)
+    if call.miss:
+        sign = "▼" if call.miss.cause == "pruned" else "×"
+        return joined(styled(f"{sign} {cause(call.miss.cause)}", WARNING), dollars(call.miss.wasted))
+    if call.kind == "compaction":
+        return styled("▼ compaction", MUTED)
+    return styled("▼ pruned" if call.pruned else "", MUTED)
+
+
+def cache_countdown(run: Run, now: float) -> str | None:
+    if run.cache_expires_at is None:
+        return None
+    left = run.cache_expires_at - now
+    return f"cache expires in {duration(left)}" if left > 0 else "cache expired: the next call pays in full"
+
+
+def alerts(run: Run, now: float) -> list[Text]:
+    """What the user should know about a run, the most urgent first."""
+    found = []
+    if run.status == "paused" and (countdown := cache_countdown(run, now)):
+        found.append(styled(f"‖ {countdown}", f"bold {WARNING}"))
+    if run.drift and run.is_live:
+        found.append(Text.assemble((" DRIFT ", f"bold reverse {BAD}"), " ", styled(run.drift, BAD)))
+    elif run.drift and run.status != "answered":
+        found.append(styled(f"drifted: {run.drift}", MUTED))
+    if run.notice:
+        found.append(styled(f"! {run.notice}", WARNING))
+    return found
+
+
+def doing(run: Run) -> Text:
+    """The current action and page; for a run that has ended, how it did."""
+    if not run.is_live:
+        lines = (run.answer or "").strip().count("\n") + 1
+        reason = (run.reason or "").removeprefix(f"{run.status} ")  # the status stands just before it
+        return styled(reason or (f"in {lines:,} lines" if lines > 1 else run.answer or ""), MUTED)
+    activity = "" if run.activity in ("queued", "paused") else run.activity
+    return joined(activity, styled(run.page_url.partition("://")[2] or run.page_url, MUTED))
+
+
+@dataclass(frozen=True, slots=True)
+class Gauge:
+    label: str
+    used: str
+    limit: str
+    share: float
+
+    @property
+    def colour(self) -> str:
+        return BAD if self.share >= AT_LIMIT else WARNING if self.share >= NEAR_LIMIT else MUTED
+
+    def bar(self, width: int) -> Text:
+        return bar(self.share, width, self.colour)
+
+
+def gauges(run: Run, now: float) -> list[Gauge]:
+    """How far the run has gone toward each limit that it has."""
+    limits, found = run.limits, []
+    if limits.steps:
+        found.append(Gauge("steps", str(run.calls), str(limits.steps), run.calls / limits.steps))
+    if limits.cost and run.cost is not None:
+        found.append(Gauge("cost", cost(run), dollars(limits.cost), float(run.cost / limits.cost)))
+    if limits.seconds:
+        elapsed = run.elapsed(now)
+        found.append(Gauge("time", duration(elapsed), duration(limits.seconds), elapsed / limits.seconds))
+    if limits.tokens:
+        total = run.tokens.total
+        found.append(Gauge("tokens", count(total), count(limits.tokens), total / limits.tokens))
+    return found
+
+
+def nearest_limit(run: Run, now: float) -> Gauge | None:
+    return max(gauges(run, now), key=lambda gauge: gauge.share, default=None)
+
+
+def worst_first(runs: list[Run], now: float) -> list[Run]:
+    """The live runs that need a look: drifting, then warned of or near a limit, then losing money."""
+
+    def trouble(run: Run) -> tuple[Decimal | bool, ...]:
+        nearest = nearest_limit(run, now)
+        is_warned = bool(run.notice) or (nearest is not None and nearest.share >= NEAR_LIMIT)
+        return bool(run.drift), (run.cost or False) if run.drift else False, is_warned, run.wasted
+
+    return sorted((run for run in runs if run.is_live and any(trouble(run))), key=trouble, reverse=True)

@@ -1,0 +1,83 @@
+"""Every key and sign, on one page. The keys come from the screens' own bindings."""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+from rich.table import Table
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from tui.dashboard import charts
+from tui.dashboard.labels import styled
+from tui.dashboard.screens.base import CONTROLS
+from tui.dashboard.screens.history import HistoryScreen
+from tui.dashboard.screens.inspector import InspectorScreen
+from tui.dashboard.screens.live import LiveScreen
+from tui.dashboard.theme import ACCENT, MUTED, READ, UNCACHED, WRITE
+
+Section = tuple[str, list[tuple[Text, str]]]
+_MOVE = Binding("up", "", key_display="arrows", tooltip="Select a run")
+_STEP = (
+    Binding("up", "", key_display="↑ ↓", tooltip="Step through the calls"),
+    Binding("tab", "", tooltip="Between the calls and the call's detail"),
+    Binding("left", "", key_display="← → 1-6", tooltip="Change tab"),
+)
+
+
+class HelpScreen(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q", "dismiss")]
+
+    def __init__(self, everywhere: Sequence[Binding]) -> None:
+        super().__init__()
+        self._everywhere = everywhere
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog", id="help") as page:
+            page.border_title, page.border_subtitle = "Help", "↑↓ scroll · esc close"
+            with Horizontal():
+                yield _column(
+                    self._keys("The selected run", CONTROLS),
+                    self._keys("Live view", [_MOVE, *_own(LiveScreen.KEYS)]),
+                    self._keys("Everywhere", self._everywhere),
+                    ("Search", [(Text(), "shop model:sonnet status:failed since:7d")]),
+                )
+                yield _column(
+                    self._signs(),
+                    self._keys("Inspector", [*_STEP, *_own(InspectorScreen.KEYS)]),
+                    self._keys("History", _own(HistoryScreen.KEYS)),
+                )
+
+    def _keys(self, title: str, keys: Sequence[Binding]) -> Section:
+        return title, [(styled(self.app.get_key_display(k), f"bold {ACCENT}"), k.tooltip) for k in keys]
+
+    def _signs(self) -> Section:
+        plain = self.app.no_color
+        return "The chart: one bar for each call's prompt", [
+            (charts.swatch(READ, plain), "Read from cache: the cheapest"),
+            (charts.swatch(WRITE, plain), "Written to cache: often the dearest"),
+            (charts.swatch(UNCACHED, plain), "Uncached: the list price"),
+            (styled(charts.IN_FLIGHT, MUTED), "In flight, or cut short"),
+            (styled("▼", MUTED), "The history was pruned"),
+            (styled("×", WRITE), "A cache miss of another cause"),
+            (styled("~"), "An estimate"),
+            (styled("sim", MUTED), "Simulated: no money was spent"),
+        ]
+
+
+def _own(keys: Sequence[Binding]) -> list[Binding]:
+    return [key for key in keys if key not in CONTROLS and key.key != "escape"]
+
+
+def _column(*sections: Section) -> Static:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(justify="right", no_wrap=True)
+    for title, rows in sections:
+        grid.add_row("", styled(title, "bold"))
+        for key, meaning in rows:
+            grid.add_row(key, styled(meaning, MUTED))
+        grid.add_row()
+    return Static(grid)

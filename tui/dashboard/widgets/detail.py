@@ -1,0 +1,71 @@
+"""All that is known of one call."""
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.widgets import Static
+
+from storage import queries
+from storage.database import Database, StorageError
+from storage.documents import Loader
+from storage.records import Action, Call
+from tui.dashboard import details
+from tui.dashboard.labels import joined, styled
+from tui.dashboard.theme import BAD, MUTED
+from tui.dashboard.widgets.bars import hint
+from tui.dashboard.widgets.screenshot import Screenshot
+
+
+class CallDetail(VerticalScroll):
+    def __init__(self, database: Database) -> None:
+        super().__init__(classes="framed")
+        self._database = database
+        self._account, self._preview, self._page = Static(), Screenshot(), Static()
+        self._shown: tuple[Call | None, list[Action]] | None = None
+        self.jpeg: bytes | None = None
+
+    def compose(self) -> ComposeResult:
+        yield from (self._account, self._preview, self._page)
+
+    async def show(self, run_id: str, call: Call | None) -> None:
+        """With no call, shows the opening page."""
+        try:
+            actions = await queries.actions(self._database, run_id, call.n if call else 0)
+            if (call, actions) != self._shown:
+                await self._load(run_id, call, actions)
+        except StorageError as error:
+            self._shown = None
+            self._fill(styled(str(error), BAD), None, Text())
+
+    async def _load(self, run_id: str, call: Call | None, actions: list[Action]) -> None:
+        loader = Loader(self._database)
+        detail = await loader.document(call.detail) if call and call.detail else {}
+        results = [details.passage(await loader.document(a.text)) for a in actions if a.text]
+        # A call that took no picture was looking at the one before it.
+        pictured = await queries.last_screenshot(self._database, run_id, call.n if call else 0)
+        jpeg = await loader.blob(pictured.screenshot) if pictured and pictured.screenshot else None
+
+        account = details.call_account(call, detail, actions) if call else styled("No call yet.", MUTED)
+        self._fill(
+            details.page([account], _caption(pictured, call) if pictured else []),
+            jpeg,
+            details.page([Text(), details.heading("The model was told"), *results] if results else []),
+        )
+        before = self._shown[0] if self._shown else None
+        if not (before and call and before.n == call.n):
+            self.border_title = f"Call {call.n}" if call else "Opening page"
+            self.scroll_home(animate=False)
+        self._shown = call, actions
+
+    def _fill(self, account: Text, jpeg: bytes | None, page: Text) -> None:
+        self._account.update(account)
+        self._page.update(page)
+        if jpeg != self.jpeg:
+            self.jpeg = jpeg
+            self._preview.show(jpeg)
+
+
+def _caption(pictured: Action, call: Call | None) -> list[Text]:
+    when = "The page afterwards" if call and pictured.call == call.n else "The page last seen"
+    title = joined(details.heading(when), hint("o", "opens the screenshot"))
+    return [title, joined(pictured.title, styled(pictured.url, MUTED))]

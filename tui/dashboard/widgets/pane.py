@@ -1,0 +1,158 @@
+"""One run at a glance. As the pane shrinks, the least needed lines go first."""
+
+from rich.text import Text
+from textual.content import Content
+
+from storage.database import StorageError
+from storage.records import Call, Run
+from tui.dashboard import charts, labels
+from tui.dashboard.board import Board, Trace
+from tui.dashboard.labels import Gauge, figure, fitted, joined, spread, styled
+from tui.dashboard.theme import MUTED, READ, UNCACHED, WARNING, WRITE
+from tui.dashboard.widgets.lines import Lines
+from tui.text import count, dollars, duration, one_line
+
+ROOMY = 12  # lines
+LOWEST_CHART = 4
+LOWEST_PREVIEW = 10
+GAUGE_WIDTH = 27
+
+
+class RunPane(Lines):
+    def __init__(self, board: Board, *, id: str | None = None) -> None:
+        super().__init__(id=id, classes="framed")
+        self.board = board
+        self.trace: Trace | None = None
+        self.cursor: int | None = None  # the call to point at
+        self._chart: tuple[object, list[Text]] = None, []
+        self._titled: object = None
+
+    def show(self, trace: Trace | None, cursor: int | None = None) -> None:
+        is_new, self.trace, self.cursor = trace is not self.trace, trace, cursor
+        if trace and is_new and not trace.is_whole:
+            self.run_worker(self._complete(trace))
+        self._frame(trace.run if trace else None)
+        self.redraw()
+
+    async def _complete(self, trace: Trace) -> None:
+        try:
+            if trace is self.trace:
+                await self.board.complete(trace)
+        except StorageError as error:
+            self.notify(one_line(str(error)), severity="error", markup=False)
+        self.redraw()
+
+    def _frame(self, run: Run | None) -> None:
+        self.set_class(bool(run and run.drift and run.is_live), "-drifting")
+        if run and self._titled != (run.id, run.policy, run.simulated):
+            self._titled = run.id, run.policy, run.simulated
+            self.border_title = Content.assemble(
+                (one_line(run.policy), "bold"), (f" · {labels.model_name(run)}", "not bold")
+            )
+            self.border_subtitle = Content(f"{'simulated · ' if run.simulated else ''}{one_line(run.id)}")
+        elif not run and self._titled:
+            self._titled = self.border_title = self.border_subtitle = None
+
+    def draw(self, width: int, height: int) -> list[Text]:
+        if not (trace := self.trace):
+            return []
+        run, now, is_roomy = trace.run, self.board.now(), height >= ROOMY
+        head = [styled(run.task, MUTED)] if is_roomy else []
+        head += [joined(labels.status(run), labels.doing(run), gap="  "), _money(trace, now, width)]
+        notes = labels.alerts(run, now)
+        if run.choice:
+            notes.append(Text.assemble(("auto chose ", MUTED), styled(run.choice)))
+        if miss := _last_miss(trace.calls, self.cursor or run.calls):
+            notes.append(miss)
+        foot = [self._legend(trace, width)] if height >= 10 else []
+        foot += notes[: 3 if is_roomy else 1]
+        foot += _gauges(labels.gauges(run, now), width, 2 if is_roomy else 1)
+        foot = foot[: max(1, height - len(head) - LOWEST_CHART)]
+        return [*head, *self._bars(trace, width, height - len(head) - len(foot)), *foot]
+
+    def _bars(self, trace: Trace, width: int, height: int) -> list[Text]:
+        if not trace.calls or not trace.is_whole:
+            waiting = "Waiting for the first call" if trace.run.is_live else "No call was made"
+            middle = styled("" if trace.run.calls else waiting, MUTED)
+            middle.align("center", width)
+            return [middle if y == height // 2 else Text() for y in range(height)]
+        key = trace.run.id, trace.version, width, height, self.cursor
+        if self._chart[0] != key:
+            bars = charts.prompt_bars(trace.calls, width, height, plain=self.app.no_color, cursor=self.cursor)
+            self._chart = key, bars
+        return self._chart[1]
+
+    def _legend(self, trace: Trace, width: int) -> Text:
+        """The exact figures of one call, since a thin layer may not show in the chart."""
+        done = (c for c in reversed(trace.calls) if c.state == "done" and c.n <= (self.cursor or c.n))
+        if not (call := next(done, None)):
+            return Text()
+        tokens = call.tokens
+        layers = [
+            (READ, tokens.cache_read, "read"),
+            (WRITE, tokens.cache_write, "written"),
+            (UNCACHED, tokens.uncached, "uncached"),
+        ]
+        if not tokens.cache_reported:
+            layers = [(MUTED, tokens.prompt, "sent, cache not reported")]
+        keys = [
+            Text.assemble(charts.swatch(colour, self.app.no_color), " ", figure(count(size), label, ""))
+            for colour, size, label in layers
+        ]
+        left = joined(*keys, gap="  ")
+        number = styled(f"call {call.n}", MUTED)
+        return spread(left, number, width) if len(left) + len(number) < width else left
+
+
+class Preview(RunPane):
+    """The selected run, in the room that a table of runs leaves. On a short screen, the rows come first."""
+
+    def show_under(self, rows: int, trace: Trace | None) -> None:
+        screen = self.app.size.height
+        height = min(screen // 2, max(screen - rows - 5, screen // 3))
+        self.display = trace is not None and height >= LOWEST_PREVIEW
+        self.styles.height = height
+        self.show(trace if self.display else None)
+
+
+def _money(trace: Trace, now: float, width: int) -> Text:
+    run, rate = trace.run, trace.spend_per_minute(now)
+    return fitted(
+        width,
+        styled(labels.cost(run), "bold"),
+        labels.cached(run.tokens),
+        figure(dollars(run.wasted), "lost", WARNING) if run.wasted else None,
+        figure(dollars(run.no_cache_cost), "with no cache", "") if run.no_cache_cost else None,
+        figure(dollars(rate), "a minute", "") if rate else None,
+        None if run.is_live else styled(duration(run.elapsed(now)), MUTED),
+        figure(dollars(run.pending_cost, True), "in flight", "") if run.pending_cost else None,
+    )
+
+
+def _last_miss(calls: list[Call], up_to: int) -> Text | None:
+    for call in reversed(calls):
+        if call.miss and call.n <= up_to:
+            where = styled(f"call {call.n}, {call.miss.where}", MUTED)
+            return joined(labels.call_remark(call), where)
+    return None
+
+
+def _gauges(gauges: list[Gauge], width: int, most_lines: int) -> list[Text]:
+    if not gauges:
+        return []
+    fits = max(1, width // GAUGE_WIDTH)
+    line_count = min(most_lines, -(-len(gauges) // fits))
+    across = min(max(2, fits), -(-len(gauges) // line_count))
+    # Where not all fit, those nearest to their limit stay.
+    kept = sorted(gauges, key=lambda gauge: gauge.share, reverse=True)[: across * line_count]
+    cells = [_gauge(gauge, (width + 2) // across - 2) for gauge in gauges if gauge in kept]
+    return [joined(*cells[start : start + across], gap="  ") for start in range(0, len(cells), across)]
+
+
+def _gauge(gauge: Gauge, width: int) -> Text:
+    figures = f"{gauge.used}/{gauge.limit}"
+    if width < len(gauge.label) + len(figures) + 5:
+        figures = f"{gauge.share:.0%}"
+    bar = gauge.bar(max(0, width - len(gauge.label) - len(figures) - 2))
+    is_near = gauge.share >= labels.NEAR_LIMIT
+    return Text.assemble((gauge.label, MUTED), " ", bar, " ", (figures, gauge.colour if is_near else ""))
