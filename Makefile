@@ -8,6 +8,7 @@ demo: setup
 	@$(BIN)/cachewatch demo || { test $$? = 1 && test -t 1; }
 
 test: setup .venv/dev
+	$(BIN)/python -m tests.support.components
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/dev

@@ -12,10 +12,12 @@ from playwright.async_api import ElementHandle, Frame
 
 @cache
 def source() -> str:
-    folder = files("agent_core.browser") / "scripts"
-    parts = [
-        (folder / f"{name}.js").read_text("utf-8") for name in ("activity", "controls", "text", "acting")
+    """All the files, in one scope. activity.js takes the globals first, and acting.js exports last."""
+    scripts = [
+        file for file in (files("agent_core.browser") / "scripts").iterdir() if file.name.endswith(".js")
     ]
+    scripts.sort(key=lambda file: (file.name != "activity.js", file.name == "acting.js", file.name))
+    parts = [file.read_text("utf-8") for file in scripts]
     return "(() => { if (window.__cachewatch) return;\n" + "\n".join(parts) + "})()"
 
 

@@ -4,6 +4,7 @@ import asyncio
 import re
 import socket
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import pytest_asyncio
@@ -12,6 +13,7 @@ from aiohttp import web
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.options import PageOptions
 from agent_core.browser.pool import BrowserPool
+from tests.support import components
 
 # Generous, for a loaded machine. A test that runs into a deadline on purpose shortens that one.
 PATIENT = Deadlines(action=60, element=15, reading=60, frame=20, screenshot=30, download=30, housekeeping=20)
@@ -44,6 +46,8 @@ class Site:
 
     async def handle(self, request):
         self.requests.append((request.url.host, request.path))
+        if file := components.file_at(request.path):
+            return web.FileResponse(file)
         page = self.pages.get(request.path)
         page = page(request) if callable(page) else page
         page = await page if asyncio.iscoroutine(page) else page
@@ -125,3 +129,11 @@ async def visit_with(site):
 @pytest.fixture
 def visit(visit_with, pool):
     return lambda *arguments, **options: visit_with(pool, *arguments, **options)
+
+
+@pytest.fixture
+def library_page():
+    """library_page("quill") is the HTML of pages/quill.html, which loads the real library from the site."""
+    if missing := components.missing():
+        pytest.skip(f"needs {', '.join(missing)}: run python -m tests.support.components")
+    return lambda name: (Path(__file__).parent / "pages" / f"{name}.html").read_text("utf-8")
