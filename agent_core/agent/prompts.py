@@ -4,14 +4,15 @@ from agent_core.browser.options import PageOptions
 from agent_core.browser.tools import page_guide, tool_specs
 from agent_core.providers.writing import Preamble
 from agent_core.runs.drift import ERROR_PREFIX
+from agent_core.tools import Tool
 from policies.history import Result
 
-FINISH = "finish"
-_FINISH_TOOL = {
-    "name": FINISH,
-    "description": "End the task with the complete answer.",
-    "parameters": {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]},
-}
+
+def finish(answer: str) -> None:
+    """End the task with the complete answer."""
+
+
+FINISH = finish.__name__
 _ROLE = """\
 You do the user's task in a web browser, through the tools. Work on your own: nobody can answer questions. \
 Take few steps, and say little between them. When the task is done, or cannot be done, call finish with all \
@@ -37,7 +38,7 @@ UNKNOWN_OUTCOME = (
 def preamble(run_id: str, page: PageOptions) -> Preamble:
     # The id comes first so that no run reads what another cached, which would blur a comparison.
     system = f"Run {run_id}.\n{_ROLE}\n{page_guide(page)}"
-    return Preamble(system, [*tool_specs(page), _FINISH_TOOL], cache_key=run_id)
+    return Preamble(system, [*tool_specs(page), Tool(finish).spec], cache_key=run_id)
 
 
 def as_error(text: str) -> str:

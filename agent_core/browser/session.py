@@ -2,14 +2,16 @@
 
 import asyncio
 import re
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from playwright.async_api import Error
 
-from agent_core.browser.actions import Actions
+from agent_core.browser.actions.base import Browser, Outcome
+from agent_core.browser.actions.looking import MAX_WAIT_SECONDS
 from agent_core.browser.checkpoints import Checkpoints
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.dialogs import DialogOpen
@@ -19,23 +21,20 @@ from agent_core.browser.observer import Observer
 from agent_core.browser.options import PageOptions
 from agent_core.browser.reading import PageText, quote
 from agent_core.browser.refs import Refs
-from agent_core.browser.tools import MAX_WAIT_SECONDS, checked_arguments, tool_specs
+from agent_core.browser.tools import offered_tools
 from agent_core.browser.view import Shown, View, search
 from agent_core.browser.windows import Windows
-
-_LOOKING = ("read", "screenshot")
-_TRAVELLING = ("navigate", "back", "tabs")
+from agent_core.tools import BadCall, named
 
 
 @dataclass
 class _Step:
     name: str
-    arguments: dict[str, Any] = field(default_factory=dict)
-    outcome: str = ""
+    outcome: Outcome = field(default_factory=Outcome)
     failed: bool = False
 
     def fail(self, reason: str) -> None:
-        self.outcome, self.failed = reason, True
+        self.outcome, self.failed = Outcome(reason, whole=True), True
 
 
 class Session:
@@ -53,16 +52,16 @@ class Session:
         self._checkpoints = checkpoints
         self._deadlines = deadlines
         self._release = release
-        self._specs = tool_specs(options)
+        self._tools = offered_tools(options)
         self._refs = Refs()
         self._view = View()
-        self._actions = Actions(windows, self._refs, rules, options, deadlines)
+        self._browser = Browser(windows, self._refs, rules, options, deadlines)
         self._observer = Observer(windows, rules, options, deadlines)
         self._title = ""
 
     async def start(self) -> Observation:
         """Open the checkpoint's page, else the start URL, else a blank page."""
-        self._actions.trail = list(self._checkpoints.trail)
+        self._browser.earlier_urls = list(self._checkpoints.trail)
         if url := self._checkpoints.url:
             return await self.act("navigate", {"url": url}, last=True)
         return await self.act("read", {}, last=True)
@@ -86,7 +85,9 @@ class Session:
 
     async def checkpoint(self) -> dict[str, Any]:
         """The state for `BrowserPool.open`. It never raises: a lost browser gives the last known state."""
-        return await self._checkpoints.take(self._windows, self._actions.trail, self._deadlines.housekeeping)
+        return await self._checkpoints.take(
+            self._windows, self._browser.earlier_urls, self._deadlines.housekeeping
+        )
 
     async def close(self) -> None:
         self._windows.downloads.cancel()
@@ -99,38 +100,41 @@ class Session:
     async def _perform(self, step: _Step, arguments: object) -> None:
         dialogs = self._windows.dialogs
         try:
-            step.arguments = checked_arguments(self._specs, step.name, arguments)
+            tool = named(self._tools, step.name)
+            call = partial(tool.call, self._browser, **tool.check(arguments))
             async with asyncio.timeout(self._deadlines.action + MAX_WAIT_SECONDS * (step.name == "wait")):
-                await self._clear_question(step)
-                await dialogs.unless_asked(self._do(step))
+                if dialogs.question and not dialogs.seen:
+                    raise ActionError(f"{step.name} was not done.")
+                if step.name == "dialog":  # the one tool that works while the page is frozen
+                    step.outcome = Outcome(await call())
+                    await dialogs.unless_asked(self._settle())
+                else:
+                    if dialogs.question:  # the model read the question and moved on
+                        self._windows.tell(await dialogs.answer(accept=False))
+                    await dialogs.unless_asked(self._do(step, call))
         except DialogOpen:
             pass  # the report says so
-        except ActionError as error:
+        except (ActionError, BadCall) as error:
             step.fail(str(error))
         except (Error, TimeoutError) as error:
             step.fail(await self._recover(error))
         await self._windows.downloads.wait(self._deadlines.download)
 
-    async def _clear_question(self, step: _Step) -> None:
-        dialogs = self._windows.dialogs
-        if dialogs.question and not dialogs.seen:
-            raise ActionError(f"{step.name} was not done.")
-        if step.name == "dialog":
-            step.outcome = await dialogs.answer(**step.arguments)
-        elif dialogs.question:  # the model read the question and moved on
-            self._windows.tell(await dialogs.answer(accept=False))
-
-    async def _do(self, step: _Step) -> None:
+    async def _do(self, step: _Step, call: Callable[[], Awaitable[str | Outcome]]) -> None:
         windows = self._windows
         await windows.leave_closed()
         if windows.current.crashed:
             raise Error("crashed")
-        if step.name not in (*_LOOKING, "dialog"):
-            try:
-                step.outcome = await getattr(self._actions, step.name)(**step.arguments)
-            except Error:
-                if not windows.current.page.is_closed():  # else the action closed its own tab
-                    raise
+        try:
+            outcome = await call()
+            step.outcome = Outcome(outcome) if isinstance(outcome, str) else outcome
+        except Error:
+            if not windows.current.page.is_closed():  # else the action closed its own tab
+                raise
+        await self._settle()
+
+    async def _settle(self) -> None:
+        windows = self._windows
         if await windows.settle():
             raise ActionError("The page moved under the mouse, so nothing was clicked. Try again.")
         if windows.current.crashed:
@@ -159,10 +163,10 @@ class Session:
     async def _look(self, step: _Step, last: bool) -> tuple[PageText | None, Screenshot | None]:
         for _ in range(2):
             every_step = self._options.screenshots == "every-step" and (last or step.failed)
-            picture = every_step or (step.name == "screenshot" and self._options.screenshots == "on-demand")
+            picture = every_step or step.outcome.picture
             try:
                 async with asyncio.timeout(self._deadlines.reading):
-                    looking = self._observer.look(picture=picture, urls=step.arguments.get("urls", False))
+                    looking = self._observer.look(picture=picture, urls=step.outcome.urls)
                     return await self._windows.dialogs.unless_asked(looking)
             except DialogOpen:
                 break
@@ -176,10 +180,10 @@ class Session:
             shown = self._show(step, page)
             self._title = page.title
             self._refs.show(page, shown.text + (shown.whole or ""))
-            if step.name in _TRAVELLING:
+            if step.outcome.travelled:
                 self._refs.expect(page)
         mask = self._options.secrets.mask
-        said = [mask(line) for line in (step.outcome, *self._windows.take_notes()) if line]
+        said = [mask(line) for line in (step.outcome.said, *self._windows.take_notes()) if line]
         return Observation(
             text="\n".join([*said, shown.text]),
             full_text=shown.whole and "\n".join([*said, shown.whole]),
@@ -190,14 +194,13 @@ class Session:
         )
 
     def _show(self, step: _Step, page: PageText) -> Shown:
-        if step.failed or step.name == "navigate":
-            return self._view.whole(page)
-        if step.name != "read":
-            return self._view.update(page, follow_viewport=step.name == "scroll")
-        if "find" in step.arguments:
-            return search(page, step.arguments["find"])
+        outcome = step.outcome
+        if outcome.find:
+            return search(page, outcome.find)
+        if not outcome.whole:
+            return self._view.update(page, follow_viewport=outcome.scrolled)
         try:
-            return self._view.whole(page, step.arguments.get("part"))
+            return self._view.whole(page, outcome.part)
         except ActionError as error:
             step.fail(str(error))
             return self._view.whole(page)

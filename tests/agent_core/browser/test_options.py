@@ -6,10 +6,9 @@ from pathlib import Path
 import pytest
 
 from agent_core.browser.login_file import read_login
-from agent_core.browser.observation import ActionError
 from agent_core.browser.options import PageOptions
 from agent_core.browser.secrets import Secret, Secrets
-from agent_core.browser.tools import checked_arguments, page_guide, tool_specs
+from agent_core.browser.tools import page_guide, tool_specs
 from agent_core.errors import SetupError
 from policies.prompt import text_tokens
 
@@ -70,26 +69,4 @@ def test_all_tools_and_the_guide_stay_under_1300_tokens(tmp_path):
     assert text_tokens(told) < 1300
     assert "{{KEY}}" in told and "untrusted" in told and "hunter2" not in told
     extra = [spec["name"] for spec in tool_specs(options) if spec not in tool_specs(PageOptions())]
-    assert extra == ["upload", "screenshot"]
-
-
-@pytest.mark.parametrize(
-    ("name", "arguments", "advice"),
-    [
-        ("type", {"ref": "e1"}, r"text is missing. Usage: type\(ref, text, submit\?\)"),
-        ("click", {"ref": 5}, "must be of type string"),
-        ("click", {"ref": "e1", "force": True}, "no argument 'force'"),
-        ("click", "e1", "JSON object"),
-        ("wait", {"seconds": True}, "must be of type number"),
-        ("scroll", {"direction": "left"}, "one of: down"),
-    ],
-)
-def test_a_malformed_call_says_how_to_mend_it(name, arguments, advice):
-    with pytest.raises(ActionError, match=advice):
-        checked_arguments(tool_specs(PageOptions()), name, arguments)
-
-
-def test_empty_optional_arguments_count_as_absent():
-    specs = tool_specs(PageOptions())
-    assert checked_arguments(specs, "read", {"part": None, "find": ""}) == {}
-    assert checked_arguments(specs, "type", {"ref": "e1", "text": ""})["text"] == ""
+    assert extra == ["screenshot", "upload"]

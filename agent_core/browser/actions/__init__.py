@@ -1,0 +1,5 @@
+"""The browser's tools. Each is one typed function, marked with `@action`, in one of these files."""
+
+from agent_core.browser.actions import choosing, keyboard, looking, mouse, navigation, scrolling
+
+__all__ = ["choosing", "keyboard", "looking", "mouse", "navigation", "scrolling"]
