@@ -11,6 +11,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
+from agent_core import log
 from agent_core.errors import SetupError
 from agent_core.runs.limits import parse_limit
 from agent_core.runs.spec import Capacity, RunSpec
@@ -59,6 +60,7 @@ async def run(
     from agent_core.agent.setup import prepare
     from agent_core.config.settings import load_config
 
+    log.start()
     if concurrency < 1:
         raise SetupError(f"concurrency must be at least 1, not {concurrency}")
     capacity, config = Capacity(concurrency, _limit("cost", max_total_cost)), load_config()

@@ -8,18 +8,26 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import cast
+from typing import Any, cast
 
+from agent_core import log
 from agent_core.errors import SetupError
 
 _DETACHED = "CACHEWATCH_DETACHED"
+_APART_FROM_TERMINAL: dict[str, Any]
+if sys.platform == "win32":
+    _APART_FROM_TERMINAL = {
+        "creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW
+    }
+else:
+    _APART_FROM_TERMINAL = {"start_new_session": True}
 
 
 async def start_runner(database: Path, arguments: Sequence[str]) -> list[str]:
     """Run a cachewatch command, such as ["resume", RUN], in the background; give the ids of its runs."""
-    command = [sys.executable, "-P", "-m", "tui.cli", *arguments]
+    command = [sys.executable, "-P", "-m", "tui.cli", *["--debug"] * log.is_debug(), *arguments]
     environment = os.environ | {_DETACHED: "1", "CACHEWATCH_DB": str(database.resolve())}
-    with TemporaryFile("w+") as errors:
+    with TemporaryFile("w+", errors="replace") as errors:
         # Not an asyncio subprocess, which would be killed when its event loop closes.
         process = subprocess.Popen(
             command,
@@ -27,7 +35,7 @@ async def start_runner(database: Path, arguments: Sequence[str]) -> list[str]:
             stdout=subprocess.PIPE,
             stderr=errors,
             env=environment,
-            start_new_session=True,
+            **_APART_FROM_TERMINAL,
         )
         assert process.stdout
         with process.stdout:

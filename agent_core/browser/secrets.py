@@ -10,6 +10,7 @@ from functools import cached_property
 from html.entities import codepoint2name
 from urllib.parse import urlsplit
 
+from agent_core import log
 from agent_core.browser.hosts import canonical_host, within
 from agent_core.browser.observation import ActionError
 from agent_core.errors import SetupError
@@ -99,6 +100,7 @@ def _read(name: str) -> str:
         raise SetupError(f"--secret {name}: that environment variable is not set; export it first")
     if len(value.strip()) < MIN_LENGTH:
         raise SetupError(f"--secret {name}: the value is too short to mask; it needs {MIN_LENGTH} characters")
+    log.hide(value)
     return value
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from aiohttp import web
 
+from agent_core import log
 from storage.records import Json
 
 MASK = "[key]"
@@ -23,6 +24,7 @@ class Keys:
     def __init__(self, request: web.BaseRequest) -> None:
         fields = [*request.headers.items(), *request.query.items()]
         values = {value.split()[-1] for name, value in fields if value.strip() and _CARRIES_KEY.search(name)}
+        log.hide(*values)
         self._all = sorted(values, key=len, reverse=True)
         self._long = [json.dumps(key)[1:-1].encode() for key in self._all if len(key) >= SHORTEST_KEY]
 

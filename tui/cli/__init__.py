@@ -1,17 +1,22 @@
 """The `cachewatch` command. Each command imports what is heavy only when it runs."""
 
+import logging
 import os
 import sys
+import traceback
 from importlib import import_module
 from io import TextIOWrapper
 from pathlib import Path
 
 import click
 
+from agent_core import log
 from agent_core.errors import SetupError
 from storage.database import StorageError
-from tui.cli.options import database_option
+from tui.cli.options import database_option, debug_option
 from tui.text import one_line
+
+logger = logging.getLogger(__name__)
 
 # Each command, in the order of the help, and the module that has it.
 _COMMANDS = {
@@ -41,8 +46,12 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        module = _COMMANDS.get(cmd_name)
-        return getattr(import_module(f"tui.cli.{module}"), cmd_name) if module else None
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"tui.cli.{_COMMANDS[cmd_name]}"), cmd_name)
+        if not any(option.name == "debug" for option in command.params):
+            debug_option(command)
+        return command
 
 
 @click.group(
@@ -52,6 +61,7 @@ class _Commands(click.Group):
 )
 @database_option
 @click.option("--read-only", is_flag=True, help="Open the dashboard without changing the file.")
+@debug_option
 @click.version_option(package_name="cachewatch", message="cachewatch %(version)s")
 @click.pass_context
 def cachewatch(context: click.Context, db: Path, read_only: bool) -> None:
@@ -71,20 +81,39 @@ def cachewatch(context: click.Context, db: Path, read_only: bool) -> None:
 def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an answer may hold signs that the locale lacks
+    log.start_for_command()
+    status = 2
     try:
-        status = cachewatch.main(prog_name="cachewatch", standalone_mode=False)
+        # On Windows, click would expand a * or a %NAME% in a task's text.
+        exit_status = cachewatch.main(
+            prog_name="cachewatch", standalone_mode=False, windows_expand_args=False
+        )
         sys.stdout.flush()
-    except (SetupError, StorageError, click.ClickException) as error:
-        message = error.format_message() if isinstance(error, click.ClickException) else str(error)
-        print(f"cachewatch: {one_line(message, 1000)}", file=sys.stderr)
-        status = 2
+        status = exit_status or 0
+    except click.ClickException as error:
+        _complain(error.format_message())
+    except (SetupError, StorageError) as error:
+        level = logging.DEBUG if isinstance(error, SetupError) else logging.ERROR
+        logger.log(level, "the command was refused", exc_info=True)
+        _complain(str(error))
     except click.Abort:
         status = 130
     except OSError as error:
         if not isinstance(error, BrokenPipeError):  # as after `| head`
-            print(f"cachewatch: {one_line(str(error), 1000)}", file=sys.stderr)
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python would try to flush it again
-        status = 2
+            logger.exception("the command failed")
+            _complain(str(error))
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, sys.stdout.fileno())  # or Python would try to flush it again
+    except Exception as error:
+        logger.exception("the command failed")
+        if log.is_debug():
+            print(log.masked(traceback.format_exc()), end="", file=sys.stderr)
+        cause = one_line(log.masked(f"{type(error).__name__}: {error}"))
+        _complain(f"internal error ({cause}); see {log.log_path()}, or add --debug")
+        status = 1
+    logger.debug("exit status %s", status)
     sys.exit(status)
+
+
+def _complain(message: str) -> None:
+    print(f"cachewatch: {one_line(message, 1000)}", file=sys.stderr)

@@ -6,21 +6,18 @@ import click
 from click.core import ParameterSource
 
 from agent_core.errors import SetupError
-from tui.cli.options import RUNNER_OPTIONS
 
-_NOT_SETTINGS = ("db", "tasks", "help")
+_NOT_SETTINGS = ("db", "tasks", "help", "debug")
 
 
 class Configurable(click.Command):
-    def takes(self, name: str) -> bool:
-        return True
+    def defaults(self) -> dict[str, Any]:
+        return configured_defaults(self)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if ctx.resilient_parsing or set(args[:1]) & set(ctx.help_option_names):
             return super().parse_args(ctx, args)
-        ctx.default_map = defaults = {
-            key: item for key, item in configured_defaults().items() if self.takes(key)
-        }
+        ctx.default_map = defaults = self.defaults()
         rest = super().parse_args(ctx, args)
         # The configured address goes with the configured model, and must not get another provider's key.
         if ctx.get_parameter_source("base_url") is ParameterSource.DEFAULT_MAP and "model" in defaults:
@@ -29,18 +26,10 @@ class Configurable(click.Command):
         return rest
 
 
-class RunsAgain(Configurable):
-    """A stored run brings its own settings, so only what belongs to the runner comes from the config."""
-
-    def takes(self, name: str) -> bool:
-        return name in RUNNER_OPTIONS
-
-
-def configured_defaults() -> dict[str, Any]:
+def configured_defaults(run: click.Command) -> dict[str, Any]:
     """A key is its option's long name, with `_` or `-`."""
     from agent_core.config.files import near_match
     from agent_core.config.settings import config_path, load_config
-    from tui.cli.run import run
 
     options = {
         option.opts[0].removeprefix("--").replace("-", "_"): option

@@ -2,17 +2,18 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 import click
 
+from agent_core import log
 from agent_core.errors import SetupError
 from storage.database import StorageError, open_database
 from storage.writer import open_writer
 from tui.cli import options
 from tui.cli.defaults import configured_defaults
 from tui.cli.output import say
+from tui.cli.run import run
 from tui.text import cache_share, dollars, one_line
 
 USUAL_MODELS = ("anthropic:claude-sonnet-5-6", "openai:gpt-6.1-sol")
@@ -24,32 +25,28 @@ USUAL_MODELS = ("anthropic:claude-sonnet-5-6", "openai:gpt-6.1-sol")
 @click.option("--cache-check", is_flag=True, help="Spend a few cents on three calls, to see the cache hit.")
 @options.database_option
 def doctor(model: str | None, base_url: str | None, cache_check: bool, db: Path) -> int:
-    """Check the browser, keys, database and prices."""
-    examination = _Examination(db, model, base_url)
-    checks: dict[str, Callable[[], Awaitable[str]]] = {
-        "config": examination.config,
-        "browser": examination.browser,
-        "database": examination.database,
-        "keys": examination.keys,
-        "prices": examination.prices,
-    }
+    """Check the browser, keys, database, log and prices."""
+    if cache_check and not (model or configured_defaults(run).get("model")):
+        raise SetupError("--cache-check needs --model")
+    checks = _Checks(db, model, base_url)
+    wanted = [checks.config, checks.browser, checks.database, checks.log, checks.keys, checks.prices]
     if cache_check:
-        checks["cache"] = examination.cache
+        wanted.append(checks.cache)
 
     async def failures() -> int:
         failed = 0
-        for name, check in checks.items():
+        for check in wanted:
             try:
                 verdict, words = "ok", await check()
             except (SetupError, StorageError) as error:
                 verdict, words, failed = "FAILED", str(error), 1
-            say(f"{verdict:<8}{name:<10}{one_line(words, 1000)}")
+            say(f"{verdict:<8}{check.__name__:<10}{one_line(words, 1000)}")
         return failed
 
     return asyncio.run(failures())
 
 
-class _Examination:
+class _Checks:
     """Each check gives what it found, or raises."""
 
     def __init__(self, db: Path, model: str | None, base_url: str | None) -> None:
@@ -60,7 +57,7 @@ class _Examination:
     async def config(self) -> str:
         from agent_core.config.settings import config_path
 
-        defaults = configured_defaults()
+        defaults = configured_defaults(run)
         if self._model is None:
             self._model, self._base_url = defaults.get("model"), self._base_url or defaults.get("base_url")
         return str(config_path()) if config_path().exists() else f"none; it would be {config_path()}"
@@ -90,6 +87,13 @@ class _Examination:
                 f"other users can open {self._db}, which holds pages and cookies: chmod 600 it"
             )
         return f"{self._db}: {runs:,} runs, {status.st_size / 1e6:,.1f} MB"
+
+    async def log(self) -> str:
+        try:
+            log.append("")
+        except OSError as error:
+            return f"{log.log_path()} cannot be written ({error.strerror}), so runs go on without a log"
+        return str(log.log_path())
 
     async def keys(self) -> str:
         from agent_core.models.families import ModelName
@@ -126,8 +130,7 @@ class _Examination:
         from agent_core.agent.cache_check import check_cache
         from agent_core.config.settings import load_config
 
-        if self._model is None:
-            raise SetupError("--cache-check needs --model")
+        assert self._model
         async with open_writer(self._db) as writer:
             done = await check_cache(writer, self._model, self._base_url, load_config())
         figures = f"cache {cache_share(done.tokens)}, cost {dollars(done.cost, done.estimated)}"

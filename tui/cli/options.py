@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+import logging
+import sys
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -8,6 +10,7 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
+from agent_core import log
 from agent_core.errors import SetupError
 from agent_core.runs.limits import parse_limit
 from agent_core.runs.spec import Capacity
@@ -60,6 +63,22 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, 
 no_tui_option = click.option("--no-tui", is_flag=True, help="Run here, with progress on stderr.")
 
 
+def _start_debugging(context: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if is_given:
+        log.set_level(logging.DEBUG)
+    logging.getLogger(__name__).debug("%s, Python %s on %s", context.command_path, sys.version, sys.platform)
+
+
+debug_option = click.option(
+    "--debug",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_start_debugging,
+    help="Log in detail. `cachewatch doctor` prints the log's place.",
+)
+
+
 def _complete_run(context: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
     try:
         runs = read(
@@ -106,6 +125,7 @@ def runner_options(command: Command) -> Command:
 
     @wraps(command)
     def with_capacity(**given: Any) -> Any:
+        log.hide(*given["browser_url"])
         return command(capacity=Capacity(*map(given.pop, RUNNER_OPTIONS)), **given)
 
     return together(

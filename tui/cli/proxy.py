@@ -1,7 +1,6 @@
 """`cachewatch proxy`."""
 
 import asyncio
-import signal
 import sys
 from contextlib import suppress
 from decimal import Decimal
@@ -12,9 +11,8 @@ import click
 from agent_core.proxy.options import MEGABYTE, ProxyOptions, is_loopback
 from storage.records import Limits
 from tui.cli.options import Limit, database_option, limit_options
+from tui.cli.signals import exit_on_next_signal, on_stop_signal
 from tui.text import one_line
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @click.command()
@@ -61,19 +59,15 @@ async def _serve_until_stopped(db: Path, options: ProxyOptions) -> None:
     from agent_core.config.settings import load_config
     from agent_core.proxy.server import serve
 
-    stopped, loop = asyncio.Event(), asyncio.get_running_loop()
-    numbers = [number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]  # nohup
-    for number in numbers:
-        loop.add_signal_handler(number, stopped.set)
+    stopped = asyncio.Event()
+    on_stop_signal(lambda _: stopped.set())
     async with serve(db, options, load_config(), _say) as url:
         print(url, flush=True)
         _say(f"passing calls on to {options.upstream}; `cachewatch` shows them, Ctrl-C stops")
         if not is_loopback(options.host):
             _say("warning: other machines can reach this port, and their keys come to it unencrypted")
         await stopped.wait()
-        for number in numbers:
-            if number != signal.SIGHUP:  # a closing terminal sends that one twice
-                signal.signal(number, signal.SIG_DFL)
+        exit_on_next_signal()
         _say("stopping; Ctrl-C again does not wait for the record")
 
 

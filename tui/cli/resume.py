@@ -3,6 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -11,10 +12,11 @@ from storage import queries
 from storage.records import Limits
 from storage.writer import open_writer
 from tui.cli import options
-from tui.cli.defaults import RunsAgain
+from tui.cli.defaults import Configurable, configured_defaults
 from tui.cli.demo import in_own_sandbox, in_sandbox
 from tui.cli.reading import open_existing
-from tui.cli.running import run_or_watch, run_specs, runner_here, see_out
+from tui.cli.run import run as run_command
+from tui.cli.running import local_runner, run_or_watch, run_specs, wait_and_report
 
 _shared_options = options.together(
     options.limit_options,
@@ -23,6 +25,14 @@ _shared_options = options.together(
     options.json_option,
     options.database_option,
 )
+
+
+class RunsAgain(Configurable):
+    """A stored run brings its own settings, so only what belongs to the runner comes from the config."""
+
+    def defaults(self) -> dict[str, Any]:
+        configured = configured_defaults(run_command)
+        return {name: value for name, value in configured.items() if name in options.RUNNER_OPTIONS}
 
 
 @click.command(cls=RunsAgain)
@@ -46,9 +56,11 @@ def resume(run_id: str, limits: Limits, capacity: Capacity, no_tui: bool, as_jso
         async with (
             nullcontext() if spec.sandbox is None else in_own_sandbox(spec),
             open_writer(db) as writer,
-            runner_here(writer, [setup], capacity) as runner,
+            local_runner(writer, [setup], capacity) as runner,
         ):
-            return await see_out(writer, runner, [(await runner.resume(run, setup, limits)).run], as_json)
+            return await wait_and_report(
+                writer, runner, [(await runner.resume(run, setup, limits)).run], as_json
+            )
 
     return run_or_watch(db, no_tui, as_json, work)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -17,12 +16,12 @@ from storage.writer import Writer, open_writer
 from tui import launch
 from tui.cli.output import headline, say, say_results
 from tui.cli.progress import Progress
+from tui.cli.signals import on_stop_signal
 
 if TYPE_CHECKING:
     from agent_core.agent.runner import Runner
     from agent_core.agent.setup import Setup
 
-_SIGNAL_WORDS = {"SIGINT": "Ctrl-C", "SIGTERM": "SIGTERM", "SIGHUP": "a closed terminal"}
 LAST_WRITE_SECONDS = 1.0
 
 
@@ -62,11 +61,11 @@ async def run_specs(db: Path, specs: Sequence[RunSpec], capacity: Capacity, as_j
 
     config, is_capped = load_config(), capacity.total_cost is not None
     setups = [prepare(spec, config, under_total_cap=is_capped) for spec in specs]
-    async with open_writer(db) as writer, runner_here(writer, setups, capacity) as runner:
-        return await see_out(writer, runner, [runner.start(setup).run for setup in setups], as_json)
+    async with open_writer(db) as writer, local_runner(writer, setups, capacity) as runner:
+        return await wait_and_report(writer, runner, [runner.start(setup).run for setup in setups], as_json)
 
 
-async def see_out(writer: Writer, runner: "Runner", runs: list[Run], as_json: bool) -> int:
+async def wait_and_report(writer: Writer, runner: "Runner", runs: list[Run], as_json: bool) -> int:
     await writer.flush()
     launch.announce([run.id for run in runs])
     await runner.wait()
@@ -75,13 +74,12 @@ async def see_out(writer: Writer, runner: "Runner", runs: list[Run], as_json: bo
 
 
 @asynccontextmanager
-async def runner_here(
+async def local_runner(
     writer: Writer, setups: Sequence["Setup"], capacity: Capacity
 ) -> AsyncIterator["Runner"]:
     """A runner that reports on stderr. One signal stops it in good order, and a second at once."""
     from agent_core.agent.runner import open_runner
 
-    loop = asyncio.get_running_loop()
     if not launch.is_detached():
         writer.on_save = Progress()
     async with open_runner(writer, setups, capacity) as runner:
@@ -92,8 +90,5 @@ async def runner_here(
                 last_write.add_done_callback(lambda _: os._exit(1))
             runner.interrupt(f"stopped by {words}")
 
-        for number in signal.Signals:
-            # A signal that the parent has us ignore, as nohup does, stays ignored.
-            if number.name in _SIGNAL_WORDS and signal.getsignal(number) != signal.SIG_IGN:
-                loop.add_signal_handler(number, stop, _SIGNAL_WORDS[number.name])
+        on_stop_signal(stop)
         yield runner

@@ -19,7 +19,7 @@ from tui import launch
 from tui.cli import options
 from tui.cli.output import say_json
 from tui.cli.reading import open_existing, read
-from tui.cli.running import runner_here, wants_dashboard
+from tui.cli.running import local_runner, wants_dashboard
 
 if TYPE_CHECKING:
     from agent_core.agent.setup import Setup
@@ -115,7 +115,7 @@ async def _run(db: Path, design: "Design", capacity: Capacity, fresh: bool, retr
     async with (
         _setups(design) as setups,
         open_writer(db) as writer,
-        runner_here(writer, list(setups.values()), capacity) as runner,
+        local_runner(writer, list(setups.values()), capacity) as runner,
     ):
         # Read again: the plan may have waited long for its answer.
         standing = await find_standing(None if fresh else writer.database, design, retry=retry)

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import os
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -12,7 +13,9 @@ from rich.text import Text
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
+from textual.worker import WorkerFailed
 
+from agent_core.log import log_path
 from storage.database import StorageError, open_database
 from tui.dashboard import theme
 from tui.dashboard.board import Board
@@ -63,6 +66,16 @@ class Dashboard(App[None]):
 
     def on_mount(self) -> None:
         self.run_worker(self._follow(), name="follow")
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual has no public hook for the errors that end an app."""
+        cause = error.error if isinstance(error, WorkerFailed) else error
+        logging.getLogger(__name__).error("the dashboard failed", exc_info=cause)
+        super()._handle_exception(error)
+
+    def _fatal_error(self) -> None:
+        """Textual would print every local variable, and one may hold a key."""
+        self.panic(Text(f"cachewatch: the dashboard failed, and any runs go on; see {log_path()}"))
 
     async def _follow(self) -> None:
         clock = asyncio.get_running_loop().time

@@ -18,7 +18,7 @@ async def test_an_agent_can_trace_a_bill_to_the_edit_that_caused_it(rig, paper, 
     server = StdioServerParameters(
         command=sys.executable,
         args=["-m", "tui.cli", "mcp", "--db", str(rig.path)],
-        env={"CACHEWATCH_CONFIG": os.environ["CACHEWATCH_CONFIG"]},
+        env={name: os.environ[name] for name in ("CACHEWATCH_CONFIG", "CACHEWATCH_LOG")},
         cwd=pytestconfig.rootpath,
     )
     async with Client(server) as client:
