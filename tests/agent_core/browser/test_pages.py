@@ -113,7 +113,8 @@ async def test_bad_calls_come_back_as_errors_with_the_page(visit, closed_port):
         ("back", {}, "no earlier page"),
         ("dialog", {"accept": True}, "No dialog"),
         ("tabs", {"switch": 5}, "no tab 5"),
-        ("navigate", {"url": f"http://127.0.0.1:{closed_port}/\ud800\x00"}, "Could not open"),
+        ("navigate", {"url": "\ud800"}, "Invalid JSON"),
+        ("navigate", {"url": f"http://127.0.0.1:{closed_port}/\x00"}, "Could not open"),
     ]:
         seen = await agent.session.act(tool, arguments, last=False)
         assert seen.is_error and advice in seen.text and "<page url" in seen.text
