@@ -1,31 +1,45 @@
 """The policy that picks itself, from the model's prices and limits and from the hits that really come."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
+from policies import screenshots
 from policies.conditions import Conditions
 from policies.history import History
+from policies.policy import Choice
+from policies.traits import Traits
 
 MISSES_TO_SWITCH = 3
 SMALLEST_BATCH = 10  # smaller ones save almost nothing more, and cost the model its recent thinking
 TIER_MARGIN = 0.95
 
 
-@dataclass(frozen=True, slots=True)
-class Choice:
-    rides_tail: bool
-    why: str
+def place_screenshots(history: History, conditions: Conditions) -> History:
+    if choose(conditions).at_tail:
+        return screenshots.at_tail(history, conditions)
+    if history.images:
+        history = replace(history, tail_image=None)
+    reason = _reason_to_prune(history, conditions)
+    return screenshots.keep_newest(history, 1).because(reason) if reason else history
+
+
+def room_under_tier(traits: Traits) -> int:
+    return min(traits.prompt_room, traits.tier or traits.prompt_room)
 
 
 def choose(conditions: Conditions) -> Choice:
+    streaks = _losing_streaks(conditions.hits)
+    # The provider's own marker goes at the very end, where a screenshot at the tail would waste it.
+    if not conditions.markers_write and not (streaks and conditions.screenshot_every_step):
+        return Choice("batches in implicit mode: this server stored nothing at our markers", implicit=True)
     if not conditions.screenshot_every_step:
-        return Choice(False, "append-only: there are too few screenshots for tail to pay")
+        return Choice("append-only: there are too few screenshots for tail to pay")
     if conditions.traits.binds_thinking or conditions.traits.forgets_at_user_turn:
-        return Choice(False, "batches: tail would discard this model's thinking at every step")
-    return (
-        Choice(True, "tail: screenshots stay out of the cache, so nothing is ever rewritten"),
-        Choice(False, "batches: this server gave no cache hits for tail"),
-        Choice(True, "tail: batches got no cache hits either, and tail sends the least"),
-    )[min(2, _losing_streaks(conditions.hits))]
+        return Choice("batches: tail would discard this model's thinking at every step")
+    if not streaks:
+        return Choice("tail: screenshots stay out of the cache, so nothing is ever rewritten", at_tail=True)
+    if streaks == 1 and conditions.markers_write:
+        return Choice("batches: this server gave no cache hits for tail")
+    return Choice("tail: batches got no cache hits either, and tail sends the least", at_tail=True)
 
 
 def _losing_streaks(hits: tuple[bool, ...]) -> int:
@@ -37,7 +51,7 @@ def _losing_streaks(hits: tuple[bool, ...]) -> int:
     return streaks
 
 
-def reason_to_prune(history: History, conditions: Conditions) -> str | None:
+def _reason_to_prune(history: History, conditions: Conditions) -> str | None:
     """Why all screenshots but the newest should go now, if they should."""
     pictured = [index for index, turn in enumerate(history.turns) if turn.images]
     if len(pictured) < 2:

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from sys import maxsize
 
-from policies import budget
+from policies import budget, thinking
 from policies.conditions import Conditions
 from policies.history import History, Result, Turn
+from policies.traits import Traits
 
 REQUEST = (
     "Summarise the work so far, because the earlier steps are about to be removed and only your summary "
@@ -25,19 +26,20 @@ def is_due(history: History, conditions: Conditions) -> bool:
     return sum(turn.chars for turn in old if not turn.is_permanent) >= history.chars * WORTHWHILE
 
 
-def undisturbed(conditions: Conditions) -> Conditions:
+def while_summarising(conditions: Conditions) -> Conditions:
     """For the call that summarises, which must see the whole history and find it in the cache."""
     return replace(conditions, budget=maxsize, calls_left=0, cache_is_cold=False)
 
 
-def compacted(history: History, summary: str) -> History:
+def compacted(history: History, summary: str, traits: Traits) -> History:
     """The user's words, the summary, and the newest step, whose page the model has yet to act on."""
     newest = history.newest_step
     instructions = [
         turn for turn in history.turns[:newest] if turn.is_permanent and turn.results[0].kind == "instruction"
     ]
-    kept = [
-        replace(turn, reply=turn.reply.as_plain()) if turn.reply else turn for turn in history.turns[newest:]
-    ]
+    # DeepSeek and Gemini refuse a tool call that comes back without its reasoning or its signature.
+    kept = list(history.turns[newest:])
+    if traits.binds_thinking:
+        kept = [thinking.without_thinking(turn) for turn in kept]
     summary_turn = Turn(None, (Result(SUMMARY_HEAD + summary, kind="summary"),))
-    return replace(history, turns=(*instructions, summary_turn, *budget.standing_alone(kept)))
+    return replace(history, turns=(*instructions, summary_turn, *budget.self_contained(kept)))

@@ -22,9 +22,10 @@ class Conditions:
     calls_left: int | None = None
     cache_is_cold: bool = False
     hits: tuple[bool, ...] = ()  # whether the provider delivered each cache read that was due
+    markers_write: bool = True  # False once the counters show that the server stores nothing at our markers
 
     def tokens(self, history: History) -> int:
-        images = self.image_tokens([*history.images, *filter(None, [history.rider])])
+        images = self.image_tokens([*history.images, *filter(None, [history.tail_image])])
         return round((self.fixed_tokens + history.written_tokens + images) * self.token_scale)
 
     def image_tokens(self, images: Iterable[Image]) -> int:

@@ -33,6 +33,7 @@ class Part:
 
     json: str
     is_thinking: bool = False
+    text: str = ""  # of thinking: what can be read of it
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,13 +47,6 @@ class Reply:
         calls = sum(text_tokens(call.arguments) + CALL_FRAME_TOKENS for call in self.calls)
         thinking = sum(len(part.json) // SEALED_CHARS_PER_TOKEN for part in self.parts if part.is_thinking)
         return text_tokens(self.text) + calls + thinking
-
-    def without_thinking(self) -> "Reply":
-        return replace(self, parts=tuple(part for part in self.parts if not part.is_thinking))
-
-    def as_plain(self) -> "Reply":
-        """Only its words and calls, which any provider takes after any history."""
-        return replace(self, parts=())
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +96,10 @@ class Turn:
         )
 
     @cached_property
+    def thinking_blocks(self) -> int:
+        return sum(part.is_thinking for part in self.reply.parts) if self.reply else 0
+
+    @cached_property
     def is_permanent(self) -> bool:
         return self.reply is None and all(
             result.kind in ("instruction", "summary") for result in self.results
@@ -111,7 +109,8 @@ class Turn:
 @dataclass(frozen=True)
 class History:
     turns: tuple[Turn, ...]
-    rider: Image | None = None  # a screenshot sent after the last cache marker, outside the history
+    tail_image: Image | None = None  # a screenshot sent after the last cache marker, outside the turns
+    reasons: tuple[str, ...] = ()  # why a policy's steps pruned it, while a request is being planned
 
     @classmethod
     def begin(cls, task: str) -> "History":
@@ -119,6 +118,13 @@ class History:
 
     def add(self, turn: Turn) -> "History":
         return replace(self, turns=(*self.turns, turn))
+
+    @property
+    def rider(self) -> Image | None:
+        return self.tail_image
+
+    def because(self, reason: str) -> "History":
+        return replace(self, reasons=(*self.reasons, reason))
 
     @cached_property
     def chars(self) -> int:
@@ -131,6 +137,10 @@ class History:
     @cached_property
     def written_tokens(self) -> int:
         return sum(turn.written_tokens for turn in self.turns)
+
+    @cached_property
+    def thinking_blocks(self) -> int:
+        return sum(turn.thinking_blocks for turn in self.turns)
 
     @cached_property
     def newest_step(self) -> int:

@@ -1,53 +1,55 @@
 """The policies, by name."""
 
 import re
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import replace
+
+from policies import auto, budget, markers, repeats, screenshots
+from policies.policy import Policy
 
 DEFAULT_POLICY = "auto"
 NAMES = "auto, tail, keep-all, batch-N:M (N > M >= 1), history-only or baseline"
-WELL_KNOWN = (
-    "auto",
-    "tail",
-    "keep-all",
-    "batch-20:1",
-    "batch-20:10",
-    "batch-10:1",
-    "batch-3:1",
-    "history-only",
-    "baseline",
-)
 
 
-@dataclass(frozen=True, slots=True)
-class Policy:
-    name: str
-    screenshots: Literal["batch", "all", "tail", "auto"]
-    most: int = 1  # in batches: hold up to this many screenshots,
-    fewest: int = 1  # then cut to this many
-    markers: Literal["none", "tail", "anchors"] = "anchors"
-    trims_every_call: bool = False
-
-    def compacts(self, wanted: bool | None) -> bool:
-        """Unless the user says otherwise, only `auto` does: the fixed policies stay as the study had them."""
-        return self.screenshots == "auto" if wanted is None else wanted
+def _batch(most: int, fewest: int) -> Policy:
+    steps = (screenshots.in_batches(most, fewest), budget.trim_in_batches(keep_screenshots=fewest))
+    return Policy(f"batch-{most}:{fewest}", steps)
 
 
-_FIXED = (
+_ONE_SCREENSHOT = screenshots.in_batches(most=1, fewest=1)
+POLICIES = (
+    Policy(
+        "auto",
+        (repeats.as_pointers, auto.place_screenshots, budget.trim_in_batches(keep_screenshots=1)),
+        compacts=True,
+        choose=auto.choose,
+        prompt_room=auto.room_under_tier,
+    ),
+    Policy("tail", (screenshots.at_tail, budget.trim_in_batches())),
+    Policy("keep-all", (budget.trim_in_batches(),)),
+    _batch(20, 1),
+    _batch(20, 10),
+    _batch(10, 1),
+    _batch(3, 1),
     # The study's two controls, with their faults.
-    Policy("baseline", "batch", markers="none", trims_every_call=True),
-    Policy("history-only", "batch", markers="tail", trims_every_call=True),
-    Policy("keep-all", "all"),
-    Policy("tail", "tail"),
-    Policy("auto", "auto"),
+    Policy("history-only", (_ONE_SCREENSHOT, budget.trim_at_every_call), markers.at_end),
+    Policy("baseline", (_ONE_SCREENSHOT, budget.trim_at_every_call), markers.none),
 )
+WELL_KNOWN = tuple(policy.name for policy in POLICIES)
 
 
-def policy_named(name: str) -> Policy:
-    for policy in _FIXED:
-        if policy.name == name:
-            return policy
-    batch = re.fullmatch(r"batch-([0-9]{1,9}):([0-9]{1,9})", name)
-    if batch and int(batch[1]) > int(batch[2]) >= 1:
-        return Policy(name, "batch", int(batch[1]), int(batch[2]))
-    raise ValueError(f"unknown policy {name!r}: use {NAMES}")
+def policy_named(name: str, compact: bool | None = None, page_pointers: bool | None = None) -> Policy:
+    """With the user's two switches, where they are set."""
+    policy = next((policy for policy in POLICIES if policy.name == name), None) or _custom_batch(name)
+    if compact is not None:
+        policy = replace(policy, compacts=compact)
+    if page_pointers is not None:
+        others = tuple(step for step in policy.steps if step is not repeats.as_pointers)
+        policy = replace(policy, steps=(repeats.as_pointers, *others) if page_pointers else others)
+    return policy
+
+
+def _custom_batch(name: str) -> Policy:
+    sizes = re.fullmatch(r"batch-([0-9]{1,9}):([0-9]{1,9})", name)
+    if not sizes or not int(sizes[1]) > int(sizes[2]) >= 1:
+        raise ValueError(f"unknown policy {name!r}: use {NAMES}")
+    return replace(_batch(int(sizes[1]), int(sizes[2])), name=name)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from policies.conditions import Conditions
 from policies.history import History, Result, Turn
 
 AS_BEFORE = (
@@ -20,7 +21,7 @@ class _Page(NamedTuple):
     rest: str
 
 
-def without_repeats(history: History) -> History:
+def as_pointers(history: History, _: Conditions) -> History:
     """Pages of the newest step that the history already holds become a pointer. Nothing sent changes."""
     newest, turns = history.newest_step, history.turns
 

@@ -9,8 +9,8 @@ from policies import compaction
 from policies.cache_rules import Charge, PromptCache
 from policies.conditions import Conditions
 from policies.history import History, Image, Turn
-from policies.plan import Plan, fitted_budget, plan
-from policies.presets import Policy
+from policies.plan import Plan, plan
+from policies.policy import Policy
 from policies.prompt import Block, Prompt, text_tokens
 from policies.traits import Traits
 
@@ -18,7 +18,7 @@ SUMMARY_SHARE = 0.03  # of the text that a summary replaces, where a run has non
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ScriptStep:
     turns: tuple[Turn, ...]  # what the history gained since the call before
     at: float
     output: int
@@ -26,7 +26,7 @@ class Step:
 
 @dataclass(frozen=True, slots=True)
 class Script:
-    steps: Sequence[Step]
+    steps: Sequence[ScriptStep]
     fixed_tokens: int
     token_scale: float = 1.0
     screenshot_every_step: bool = True
@@ -43,8 +43,8 @@ class Replay:
     thinking_losses: int = 0  # calls before which thinking was dropped
 
 
-def replay(script: Script, policy: Policy, traits: Traits, budget: int, compacts: bool) -> Replay:
-    budget = fitted_budget(policy, budget, traits, script.fixed_tokens)
+def replay(script: Script, policy: Policy, traits: Traits, budget: int) -> Replay:
+    budget = policy.fitted_budget(budget, traits, script.fixed_tokens)
     base = Conditions(traits, budget, script.fixed_tokens, script.token_scale, script.screenshot_every_step)
     result, cache, history, warm_until = Replay(), PromptCache(traits.cache), History(()), inf
     prompts = _Prompts(base)
@@ -54,14 +54,14 @@ def replay(script: Script, policy: Policy, traits: Traits, budget: int, compacts
         left = None if script.step_limit is None else script.step_limit - made
         conditions = replace(base, calls_made=made, calls_left=left, cache_is_cold=step.at > warm_until)
 
-        if compacts and compaction.is_due(history, conditions):
+        if policy.compacts and compaction.is_due(history, conditions):
             asking = history.add(Turn.instruction(compaction.REQUEST))
             charge = cache.charge(
-                prompts.of(plan(policy, asking, compaction.undisturbed(conditions))), step.at
+                prompts.of(plan(policy, asking, compaction.while_summarising(conditions))), step.at
             )
             summary = _summary(history, script.summary_share, result.summaries)
             result.calls.append((charge, round(text_tokens(summary) * script.token_scale)))
-            before, history = history.chars, compaction.compacted(history, summary)
+            before, history = history.chars, compaction.compacted(history, summary, traits)
             result.summaries += 1
             result.dropped_chars += max(0, before - history.chars)
 
@@ -69,7 +69,7 @@ def replay(script: Script, policy: Policy, traits: Traits, budget: int, compacts
         history = planned.history
         result.calls.append((cache.charge(prompts.of(planned), step.at), step.output))
         result.thinking_losses += bool(
-            planned.thinking_dropped or (history.rider and traits.forgets_at_user_turn)
+            planned.thinking_dropped or (history.tail_image and traits.forgets_at_user_turn)
         )
         if planned.prune:
             result.prunes += 1
@@ -107,8 +107,8 @@ class _Prompts:
             blocks += self._blocks[id(turn)][1]
             if index in planned.markers:
                 blocks[-1] = replace(blocks[-1], marker=self._lifetime)
-        if planned.history.rider:
-            blocks.append(self._image_block(planned.history.rider))
+        if planned.history.tail_image:
+            blocks.append(self._image_block(planned.history.tail_image))
         return Prompt(tuple(blocks))
 
     def _turn_blocks(self, turn: Turn) -> list[Block]:

@@ -2,10 +2,12 @@
 
 from dataclasses import asdict, dataclass
 
+from pydantic import TypeAdapter
+
 from agent_core.providers.writing import Preamble
 from agent_core.reuse import Reuse
 from agent_core.runs.recorder import Recorder
-from policies.history import History, Image, Part, Reply, Result, ToolCall, Turn
+from policies.history import History, Turn
 from storage.documents import Loader
 from storage.records import Json
 
@@ -25,12 +27,12 @@ class CheckpointKeeper:
         self._preamble: str | None = None
 
     def save(self, checkpoint: Checkpoint) -> None:
-        packer, rider = self._recorder.packer, checkpoint.history.rider
+        packer, tail_image = self._recorder.packer, checkpoint.history.tail_image
         self._preamble = self._preamble or packer.put(asdict(checkpoint.preamble))
         document = {
             "preamble": self._preamble,
             "turns": self._turns.map(checkpoint.history.turns),
-            "rider": rider and asdict(rider),
+            "rider": tail_image and asdict(tail_image),
             "previous_response": checkpoint.previous_response,
             "browser": checkpoint.browser,
         }
@@ -40,21 +42,6 @@ class CheckpointKeeper:
 
 async def load_checkpoint(loader: Loader, digest: str) -> Checkpoint:
     stored = await loader.document(digest)
-    return Checkpoint(
-        Preamble(**await loader.document(stored["preamble"])),
-        History(tuple(map(_turn, stored["turns"])), _image(stored["rider"])),
-        stored["previous_response"],
-        stored["browser"],
-    )
-
-
-def _turn(stored: Json) -> Turn:
-    results = tuple(Result(**result | {"image": _image(result["image"])}) for result in stored["results"])
-    if (reply := stored["reply"]) is None:
-        return Turn(None, results)
-    calls, parts = [ToolCall(**call) for call in reply["calls"]], [Part(**part) for part in reply["parts"]]
-    return Turn(Reply(reply["text"], tuple(calls), tuple(parts)), results)
-
-
-def _image(stored: Json | None) -> Image | None:
-    return Image(**stored) if stored else None
+    preamble = await loader.document(stored["preamble"])
+    history = {"turns": stored["turns"], "tail_image": stored["rider"]}
+    return TypeAdapter(Checkpoint).validate_python(stored | {"preamble": preamble, "history": history})

@@ -12,7 +12,7 @@ from agent_core.runs.recorder import Recorder, Request
 from policies import compaction
 from policies.conditions import Conditions
 from policies.history import History, Result, Turn
-from policies.plan import Plan, fitted_budget, plan
+from policies.plan import Plan, plan
 from policies.prompt import text_tokens
 from storage.records import Call, Json, Pruned
 
@@ -48,7 +48,7 @@ class Conversation:
     @property
     def budget(self) -> int:
         setup = self._setup
-        return fitted_budget(setup.policy, setup.spec.history_budget, setup.model.traits, self._fixed_tokens)
+        return setup.policy.fitted_budget(setup.spec.history_budget, setup.model.traits, self._fixed_tokens)
 
     def add(self, turn: Turn) -> None:
         self.history = self.history.add(turn)
@@ -58,7 +58,7 @@ class Conversation:
         history = self.history.add(Turn(None, (Result(closing),))) if closing else self.history
         conditions = self._conditions()
         if closing == compaction.REQUEST:
-            conditions = compaction.undisturbed(conditions)
+            conditions = compaction.while_summarising(conditions)
         planned = plan(self._setup.policy, history, conditions)
         request = self.writer.write(planned, self.traits.output_allowance, self.previous_response)
         return Draft(planned, request, _pruned(planned) or self._compacted)
@@ -93,7 +93,7 @@ class Conversation:
 
     @property
     def needs_summary(self) -> bool:
-        compacts = self._setup.policy.compacts(self._setup.spec.compact)
+        compacts = self._setup.policy.compacts
         return compacts and not self._summary_failed and compaction.is_due(self.history, self._conditions())
 
     def compact(self, summary: str | None) -> None:
@@ -102,12 +102,12 @@ class Conversation:
             self._recorder.event("warning", "the model gave no whole summary, so old text will be trimmed")
             return
         before, conditions = self.history, self._conditions()
-        self.history = after = compaction.compacted(before, summary)
+        self.history = after = compaction.compacted(before, summary, self.traits)
         self._compacted = Pruned(
             "replaced by a summary",
             len(before.images) - len(after.images),
             max(0, before.chars - after.chars),
-            sum(part.is_thinking for turn in before.turns if turn.reply for part in turn.reply.parts),
+            before.thinking_blocks - after.thinking_blocks,
             conditions.tokens(before),
             conditions.tokens(after),
         )

@@ -12,7 +12,7 @@ from agent_core.providers.responses.chains import Chain
 from policies import repeats
 from policies.history import SEALED_CHARS_PER_TOKEN, Image, Part, Reply, Result, ToolCall, Turn
 from policies.prompt import Block
-from policies.replay import SUMMARY_SHARE, Script, Step, filler
+from policies.replay import SUMMARY_SHARE, Script, ScriptStep, filler
 from storage import queries
 from storage.database import Database
 from storage.documents import Loader
@@ -22,7 +22,7 @@ from storage.records import Call, Run
 async def recorded_script(database: Database, run: Run) -> Script:
     calls = [call for call in await queries.calls(database, run.id) if call.state == "done"]
     loader, readers = Loader(database), dict[str, PromptReader]()
-    steps: list[Step] = []
+    steps: list[ScriptStep] = []
     fixed_tokens = counted = estimated = 0
     chain = Chain()
     for call in (call for call in calls if call.kind == "step"):
@@ -41,7 +41,7 @@ async def recorded_script(database: Database, run: Run) -> Script:
             turns, fixed_tokens = _opening(history), prompt.tokens - sum(block.tokens for block in history)
         if not call.estimated:
             counted, estimated = counted + call.tokens.prompt, estimated + prompt.tokens
-        steps.append(Step(tuple(turns), call.started_at, call.tokens.output))
+        steps.append(ScriptStep(tuple(turns), call.started_at, call.tokens.output))
     if not steps:
         raise SetupError(f"run {run.id} has no finished call to replay")
 
@@ -100,11 +100,12 @@ def _turn(said: Sequence[Block], told: Sequence[Block]) -> Turn:
 
 def _reply(blocks: Sequence[Block]) -> Reply:
     # Every reply gets thinking, if only an empty piece: another model might think where this one did not.
-    thinking = sum(block.tokens for block in blocks if block.kind == "thinking")
+    thinking = [block for block in blocks if block.kind == "thinking"]
+    sealed = filler(sum(block.tokens for block in thinking) * SEALED_CHARS_PER_TOKEN)
     return Reply(
         "\n".join(block.text for block in blocks if block.kind == "text"),
         tuple(_tool_call(block) for block in blocks if block.kind == "tool_call"),
-        (Part(filler(thinking * SEALED_CHARS_PER_TOKEN), is_thinking=True),),
+        (Part(sealed, is_thinking=True, text="\n".join(block.text for block in thinking)),),
     )
 
 

@@ -12,6 +12,7 @@ from agent_core.models.catalogue import Model, how_to_price, look_up
 from agent_core.models.families import ModelName
 from agent_core.runs.summary import usd
 from policies.conditions import DEFAULT_BUDGET
+from policies.policy import Policy
 from policies.presets import WELL_KNOWN, policy_named
 from policies.replay import Script, replay
 from storage.database import Database
@@ -53,25 +54,25 @@ async def what_if(
     script = await recorded_script(database, run)
     own_budget = run.spec.get("history_budget", DEFAULT_BUDGET)
     names = dict.fromkeys([*WELL_KNOWN, *([run.policy] if run.source == "agent" else [])])
+    policies = [policy_named(name, run.spec.get("compact"), run.spec.get("page_pointers")) for name in names]
 
     def replay_all() -> list[Outcome]:
         return [
-            outcome(script, target, policy, budget, run.spec.get("compact"))
+            outcome(script, target, policy, budget)
             for budget in dict.fromkeys([own_budget, *budgets])
-            for policy in names
+            for policy in policies
         ]
 
     outcomes = await asyncio.to_thread(replay_all)
     return WhatIf(run.cost, str(name), own_budget, outcomes, _recommend(outcomes))
 
 
-def outcome(script: Script, model: Model, name: str, budget: int, compact: bool | None = None) -> Outcome:
+def outcome(script: Script, model: Model, policy: Policy, budget: int) -> Outcome:
     assert model.prices
-    policy = policy_named(name)
-    played = replay(script, policy, model.traits, budget, policy.compacts(compact))
+    played = replay(script, policy, model.traits, budget)
     calls = [Tokens(c.uncached, c.read, c.write, output, cache_reported=True) for c, output in played.calls]
     return Outcome(
-        name,
+        policy.name,
         budget,
         cost=sum(map(model.prices.cost, calls), Decimal(0)),
         cache_share=sum(calls, Tokens()).cache_share or 0.0,

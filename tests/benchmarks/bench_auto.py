@@ -6,8 +6,8 @@ from agent_core.models.catalogue import look_up
 from agent_core.models.families import ModelName
 from policies.conditions import DEFAULT_BUDGET
 from policies.history import Image, Part, Reply, Result, ToolCall, Turn
-from policies.presets import WELL_KNOWN
-from policies.replay import Script, Step, filler
+from policies.presets import POLICIES
+from policies.replay import Script, ScriptStep, filler
 
 MODELS = (
     "openai:gpt-6.1-sol",
@@ -22,17 +22,17 @@ PAGE_TOKENS = (500, 1100, 3000)
 def script(length, page_tokens):
     shot = Image(filler(100_000), 1280, 800)
     thinking = (Part(filler(240), is_thinking=True),)
-    steps = [Step((Turn.instruction("The task."), Turn(None, (Result("Start.", image=shot),))), 0, 100)]
+    steps = [ScriptStep((Turn.instruction("The task."), Turn(None, (Result("Start.", image=shot),))), 0, 100)]
     for n in range(1, length):
         reply = Reply("", (ToolCall(str(n), "click", '{"ref":"e12"}'),), thinking)
         page = Result(str(n).ljust(4 * page_tokens), str(n), shot)
-        steps.append(Step((Turn(reply, (page,)),), 5.0 * n, 100))
+        steps.append(ScriptStep((Turn(reply, (page,)),), 5.0 * n, 100))
     return Script(steps, fixed_tokens=1100, step_limit=200)
 
 
 def cell(model, length, page_tokens):
     steps = script(length, page_tokens)
-    auto, *fixed = (outcome(steps, model, name, DEFAULT_BUDGET) for name in WELL_KNOWN)
+    auto, *fixed = (outcome(steps, model, policy, DEFAULT_BUDGET) for policy in POLICIES)
     best = min(one.cost for one in fixed if not one.loses_thinking)
     return f"{auto.cost / best:.2f}{'†' * bool(auto.summaries)}"
 

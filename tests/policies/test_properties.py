@@ -1,4 +1,4 @@
-"""Case H1 and what else must hold for any policy, over seeded random histories."""
+"""What must hold for any policy, over seeded random histories."""
 
 import random
 from dataclasses import replace
@@ -73,7 +73,7 @@ def assert_well_formed(before, after):
 
 
 @pytest.mark.parametrize("name", WELL_KNOWN)
-def test_h1_every_request_is_well_formed_and_inside_the_limits(name):
+def test_every_request_is_well_formed_and_inside_the_limits(name):
     for seed in SEEDS:
         for _, offered, planned, conditions in steps(name, seed):
             shown, traits = planned.history, conditions.traits
@@ -85,14 +85,14 @@ def test_h1_every_request_is_well_formed_and_inside_the_limits(name):
             unseen = sum(turn.chars for turn in shown.turns[shown.newest_step :])
             assert shown.chars <= conditions.budget + unseen + len("".join(instructions(shown)))
             if offered.turns[-1].images:
-                assert (shown.rider or shown.images[-1]) == offered.turns[-1].images[-1]
+                assert (shown.tail_image or shown.images[-1]) == offered.turns[-1].images[-1]
 
 
 @pytest.mark.parametrize("name", ["keep-all", "batch-3:1", "batch-20:10", "tail", "auto"])
 def test_between_prunes_the_history_only_grows(name):
     for seed in SEEDS:
         for sent, _, planned, conditions in steps(name, seed):
-            if not planned.prune and not (sent.rider and conditions.traits.binds_thinking):
+            if not planned.prune and not (sent.tail_image and conditions.traits.binds_thinking):
                 assert planned.history.turns[: len(sent.turns)] == sent.turns
 
 
@@ -103,7 +103,7 @@ def test_bound_thinking_is_sent_only_after_the_history_that_it_was_made_for(name
         for sent, offered, planned, conditions in steps(name, seed):
             for index, turn in enumerate(offered.turns):
                 if turn.reply and turn.reply.parts[0].is_thinking:
-                    made_after.setdefault(turn.reply.parts[0], (offered.turns[:index], sent.rider))
+                    made_after.setdefault(turn.reply.parts[0], (offered.turns[:index], sent.tail_image))
             for index, turn in enumerate(planned.history.turns):
                 if conditions.traits.binds_thinking and turn.reply and turn.reply.parts[0].is_thinking:
                     assert made_after[turn.reply.parts[0]] == (planned.history.turns[:index], None)
@@ -114,7 +114,7 @@ def test_a_summary_leaves_a_well_formed_history():
     for seed in SEEDS:
         for _, offered, _, conditions in steps("keep-all", seed):
             if compaction.is_due(offered, conditions):
-                after = compaction.compacted(offered, "the summary")
+                after = compaction.compacted(offered, "the summary", conditions.traits)
                 assert_well_formed(offered, after)
                 assert not compaction.is_due(after, conditions)
                 compacted += 1

@@ -23,10 +23,10 @@ def step(*results):
     return Turn(Reply("", (ToolCall("id", "back", "{}"),) * len(results)), results)
 
 
-def sent(*results, policy="auto"):
+def sent(*results, policy="auto", **switches):
     history = History.begin("the task")
     for result in results:
-        planned = plan(policy_named(policy), history.add(step(result)), Conditions(TRAITS))
+        planned = plan(policy_named(policy, **switches), history.add(step(result)), Conditions(TRAITS))
         assert planned.prune is None
         history = planned.history
     return [turn.results[0].text for turn in history.turns[1:]]
@@ -66,9 +66,15 @@ def test_every_pointer_leads_to_the_right_page_across_trims_and_summaries(seed):
         pages = [page(rng.randrange(6), rng.random() < 0.1) for _ in range(rng.choice([1, 1, 3]))]
         history = history.add(step(*pages))
         if rng.random() < 0.03:
-            history = compaction.compacted(history, "a summary")
+            history = compaction.compacted(history, "a summary", TRAITS)
         history = plan(policy_named("auto"), history, conditions).history
         told = [result for turn in repeats.in_full(history.turns, ()) for result in turn.results]
         assert all(result.text == result.full_text for result in told if result.full_text)
         pointers += sum(result.text != result.full_text for result in history.turns[-1].results)
     assert pointers > 10
+
+
+@pytest.mark.parametrize(("policy", "wanted"), [("auto", False), ("auto", True), ("tail", True)])
+def test_the_switch_decides_under_any_policy(policy, wanted):
+    texts = sent(page("list"), page("list"), policy=policy, page_pointers=wanted)
+    assert texts[1].endswith(repeats.AS_BEFORE) == wanted
