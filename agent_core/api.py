@@ -50,6 +50,7 @@ class Job:
     secrets: Sequence[str] = ()
     allow_domains: Sequence[str] = ()
     login: _Path | None = None
+    page_pointers: bool | None = None
 
 
 async def run(
@@ -134,6 +135,7 @@ def _spec(job: Job) -> RunSpec:
         ),
         answer_schema=job.answer_schema,
         screenshots=job.screenshots,
+        page_pointers=job.page_pointers,
         allow_domains=_names(job.allow_domains),
         secrets=_names(job.secrets),
         login=None if job.login is None else str(Path(job.login)),

@@ -15,7 +15,8 @@ from agent_core.models.families import ModelName
 from agent_core.providers.client import NO_KEY, Account
 from agent_core.runs import limits
 from agent_core.runs.spec import OnDrift, RunSpec
-from policies.presets import Policy, policy_named
+from policies.policy import Policy
+from policies.presets import policy_named
 from storage.records import Limits
 
 MAX_TASK_CHARS = 100_000
@@ -38,7 +39,7 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, nee
     _check_values(spec)
     name = ModelName.parse(spec.model)
     try:
-        policy = policy_named(spec.policy)
+        policy = policy_named(spec.policy, spec.compact, spec.page_pointers)
     except ValueError as error:
         raise SetupError(str(error)) from None
     in_force = limits.overlaid(limits.DEFAULT_LIMITS, limits.checked(spec.limits))

@@ -33,6 +33,7 @@ class RunSpec:
     upload_dir: str | None = None
     download_dir: str | None = None
     login: str | None = None
+    page_pointers: bool | None = None  # None: only under `auto`
 
     sandbox: Json | None = None  # the options of the sandbox that serves `url` and `base_url`
 

@@ -1,12 +1,13 @@
-"""The account's caches, and two ways for a server to fall short of the documented rules."""
+"""The account's caches, and ways for a server to fall short of the documented rules."""
 
+from dataclasses import replace
 from typing import Literal
 
 from policies.cache_rules import Charge, PromptCache
 from policies.prompt import Prompt
 from policies.traits import CacheRules
 
-CacheMode = Literal["on", "off", "extend-only"]
+CacheMode = Literal["on", "off", "extend-only", "no-tool-markers"]
 SWEEP_SECONDS = 60
 
 
@@ -20,9 +21,12 @@ class Billing:
     def charge(self, prompt: Prompt, rules: CacheRules, now: float, readable_at: float) -> Charge:
         if self._mode == "off":
             return Charge(prompt.tokens, 0, 0, 0)
+        if self._mode == "no-tool-markers":
+            blocks = (replace(b, marker=None) if b.group == "tool_result" else b for b in prompt.blocks)
+            prompt = replace(prompt, blocks=tuple(blocks))
         self._sweep(now)
         charge = self._caches.setdefault(rules, PromptCache(rules)).charge(prompt, now, readable_at)
-        if self._mode == "on" or self._extends_a_whole_prompt(prompt):
+        if self._mode != "extend-only" or self._extends_a_whole_prompt(prompt):
             return charge
         if rules.style == "automatic":
             return Charge(prompt.tokens, 0, 0, 0)

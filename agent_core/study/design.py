@@ -71,6 +71,7 @@ def _specs(settings: Settings, path: Path) -> dict[Condition, RunSpec]:
             policy=condition.policy,
             history_budget=condition.budget,
             compact=settings.compact,
+            page_pointers=settings.page_pointers,
             limits=settings.limits,
             on_drift=settings.on_drift,
             answer_schema=schema,

@@ -108,6 +108,7 @@ class RunSettings(Table):
     max_cost: Dollars = None
     max_time: Annotated[float | None, _limit("seconds")] = None
     compact: bool | None = None
+    page_pointers: bool | None = None
     on_drift: Literal["warn", "kill"] = "warn"
     screenshots: Literal["every-step", "on-demand", "off"] = "every-step"
     screenshot_size: tuple[int, int] = (1280, 800)

@@ -50,6 +50,11 @@ class Size(click.ParamType[tuple[int, int]]):
 @click.option(
     "--compact/--no-compact", default=None, help="Summarise near the budget. Default: under auto only."
 )
+@click.option(
+    "--page-pointers/--no-page-pointers",
+    default=None,
+    help="Point to an unchanged page instead of sending it again. Default: under auto only.",
+)
 @options.limit_options
 @click.option("--on-drift", type=click.Choice(["warn", "pause", "kill"]), default="warn")
 @click.option(
