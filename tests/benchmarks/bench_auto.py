@@ -1,13 +1,16 @@
 """`auto` against the best fixed policy, over run lengths and page sizes. Simulated, by replay."""
 
+from itertools import product
+
 from agent_core.analysis.whatif import outcome
 from agent_core.config.settings import Config
 from agent_core.models.catalogue import look_up
 from agent_core.models.families import ModelName
 from policies.conditions import DEFAULT_BUDGET
 from policies.history import Image, Part, Reply, Result, ToolCall, Turn
-from policies.presets import POLICIES
+from policies.presets import WELL_KNOWN, policy_named
 from policies.replay import Script, ScriptStep, filler
+from tests.benchmarks.tables import print_table
 
 MODELS = (
     "openai:gpt-6.1-sol",
@@ -15,7 +18,9 @@ MODELS = (
     "anthropic:claude-fable-5-2",
     "anthropic:claude-haiku-5-5",
 )
-LENGTHS = (10, 20, 30, 45, 60, 90, 150)
+RIVALS = [name for name in WELL_KNOWN if name != "auto"]
+LENGTHS = (10, 30, 45, 90, 150)
+SUMMARISED_LENGTHS = (45, 90, 150)
 PAGE_TOKENS = (500, 1100, 3000)
 
 
@@ -30,21 +35,26 @@ def script(length, page_tokens):
     return Script(steps, fixed_tokens=1100, step_limit=200)
 
 
-def cell(model, length, page_tokens):
-    steps = script(length, page_tokens)
-    auto, *fixed = (outcome(steps, model, policy, DEFAULT_BUDGET) for policy in POLICIES)
+def cell(model, page_tokens, compact, length):
+    """Every policy has the same budget, and either all of them summarise or none does."""
+    steps, policies = script(length, page_tokens), [policy_named(name, compact) for name in RIVALS]
+    budget = policy_named("auto").fitted_budget(DEFAULT_BUDGET, model.traits, steps.fixed_tokens)
+    auto = outcome(steps, model, policy_named("auto", compact), budget)
+    fixed = [outcome(steps, model, policy, budget) for policy in policies]
     best = min(one.cost for one in fixed if not one.loses_thinking)
-    return f"{auto.cost / best:.2f}{'†' * bool(auto.summaries)}"
+    return f"{auto.cost / best:.2f}{'†' * bool(auto.dropped_chars)}"
+
+
+def rows():
+    for name, page_tokens in product(map(ModelName.parse, MODELS), PAGE_TOKENS):
+        model = look_up(name, Config())
+        cases = [*((False, length) for length in LENGTHS), *((True, length) for length in SUMMARISED_LENGTHS)]
+        yield name.name, f"{page_tokens:,}", *(cell(model, page_tokens, *case) for case in cases)
 
 
 def main():
-    print(f"| Model | Page tokens | {' | '.join(f'{n} calls' for n in LENGTHS)} |")
-    print("|---" * (2 + len(LENGTHS)) + "|")
-    for name in map(ModelName.parse, MODELS):
-        model = look_up(name, Config())
-        for page_tokens in PAGE_TOKENS:
-            cells = (cell(model, length, page_tokens) for length in LENGTHS)
-            print(f"| {name.name} | {page_tokens:,} | {' | '.join(cells)} |", flush=True)
+    lengths = [*(f"{n} calls" for n in LENGTHS), *(f"{n}, all summarise" for n in SUMMARISED_LENGTHS)]
+    print_table(("Model", "Page tokens", *lengths), rows())
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """Step overhead and billed input, beside a plain loop and browser-use. Parts: `speed`, `bill`."""
 
 import asyncio
-import os
-import shutil
 import sys
 from collections import defaultdict
 from dataclasses import replace
@@ -10,22 +8,29 @@ from itertools import product
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
-from agent_core.browser.discovery import find_browser
 from agent_core.config.settings import Config
 from agent_core.models.catalogue import look_up
 from agent_core.models.families import ModelName
+from tests.benchmarks.tables import print_table
 from tests.benchmarks.walk import Stub, start_other, start_ours
 
 # browser-use forces a tool call, which Claude refuses from 5.5 on.
 CLAUDE, SOL = "anthropic:claude-sonnet-5", "openai:gpt-6.1-sol"
-ROUNDS, TIMED_STEPS = 3, 15
+ROUNDS, TIMED_STEPS = 2, 12
+SLOW_MODEL_SECONDS, SLOW_STEPS = 3, 6
+BILLED_STEPS = (30, 90)
+VARIANTS = {
+    "As it comes": (),
+    "Every page resent": ("--no-page-pointers",),
+    "Screenshots on demand": ("--screenshots", "on-demand"),
+    "On demand, every page resent": ("--screenshots", "on-demand", "--no-page-pointers"),
+}
 
 
-async def walked(name, model, steps, agents=1, options=()):
+async def walked(name, model, steps, agents=1, options=(), latency=0):
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        async with Stub(steps) as stub:
+        async with Stub(steps, latency) as stub:
             if name == "ours":
                 process = await start_ours(stub, model, agents, Path(folder), *options)
             else:
@@ -37,21 +42,33 @@ async def walked(name, model, steps, agents=1, options=()):
     return stub
 
 
+def ms(seconds):
+    return f"{1000 * seconds:,.0f} ms"
+
+
 async def speed():
-    print("| Browser | Agents | Plain loop | browser-use | cachewatch | Of the plain loop | Of browser-use |")
-    print("|---" * 7 + "|")
-    browsers = filter(None, (find_browser(), shutil.which("chromium-headless-shell")))
-    for browser, agents in product(browsers, (1, 4)):
-        gaps = defaultdict(list)
-        for _ in range(ROUNDS):  # interleaved, so that all meet the same load
-            for name in ("plain", "peer", "ours"):
-                with patch.dict(os.environ, CACHEWATCH_BROWSER=browser):
-                    stub = await walked(name, CLAUDE, TIMED_STEPS, agents)
-                gaps[name] += [gap for walker in stub.gaps() for gap in walker]
-        plain, peer, ours = (1000 * median(gaps[name]) for name in ("plain", "peer", "ours"))
-        times = " | ".join(f"{ms:,.0f} ms" for ms in (plain, peer, ours))
-        ratios = f"{ours / plain:.2f} | {ours / peer:.2f}"
-        print(f"| `{Path(browser).name}` | {agents} | {times} | {ratios} |", flush=True)
+    gaps, periods = defaultdict(list), defaultdict(list)
+    # Interleaved, so that all meet the same load.
+    for agents, _, name in product((1, 4), range(ROUNDS), ("plain", "peer", "ours")):
+        stub = await walked(name, CLAUDE, TIMED_STEPS, agents)
+        gaps[agents, name] += [gap for walker in stub.gaps() for gap in walker]
+        periods[agents, name] += stub.periods()
+    rows = []
+    for agents in (1, 4):
+        plain, peer, ours = (median(gaps[agents, name]) for name in ("plain", "peer", "ours"))
+        rows.append((agents, ms(plain), ms(peer), ms(ours), f"{ours / plain:.2f}", f"{ours / peer:.2f}"))
+    ratios = ("Of the plain loop (target 1.0)", "Of browser-use (target 0.25)")
+    print_table(("Agents", "Plain loop", "browser-use", "cachewatch", *ratios), rows)
+
+    slow = [await walked(name, CLAUDE, SLOW_STEPS, latency=SLOW_MODEL_SECONDS) for name in ("peer", "ours")]
+    steps = {
+        "At once": [median(periods[1, name]) for name in ("peer", "ours")],
+        f"In {SLOW_MODEL_SECONDS} s": [median(stub.periods()) for stub in slow],
+    }
+    print_table(
+        ("The model answers", "A step of browser-use", "A step of cachewatch", "Ratio"),
+        ((label, ms(peer), ms(ours), f"{ours / peer:.2f}") for label, (peer, ours) in steps.items()),
+    )
 
 
 def billed_input(stub, model, steps):
@@ -62,20 +79,20 @@ def billed_input(stub, model, steps):
 
 
 async def bill():
-    print("| Model | Steps | browser-use | cachewatch | Ratio | On demand | Ratio |\n" + "|---" * 7 + "|")
+    in_full, in_readme = [], []
     for model in (CLAUDE, SOL):
-        stubs = [
-            await walked("peer", model, 90),
-            await walked("ours", model, 90),
-            await walked("ours", model, 90, options=("--screenshots", "on-demand")),
-        ]
-        for steps in (30, 90):
+        walks = [("peer", ()), *(("ours", options) for options in VARIANTS.values())]
+        stubs = [await walked(name, model, max(BILLED_STEPS), options=options) for name, options in walks]
+        for steps in BILLED_STEPS:
             peer, *ours = (billed_input(stub, model, steps) for stub in stubs)
-            cells = " | ".join(f"{tokens / 1000:,.0f}k | {tokens / peer:.2f}" for tokens in ours)
-            print(f"| {model.partition(':')[2]} | {steps} | {peer / 1000:,.0f}k | {cells} |", flush=True)
+            case = model.partition(":")[2], steps
+            cells = (f"{tokens / 1000:,.0f}k, {tokens / peer:.2f}" for tokens in ours)
+            in_full.append((*case, f"{peer / 1000:,.0f}k", *cells))
+            in_readme.append((*case, *(f"{tokens / peer:.2f}" for tokens in ours[:2])))
+    print_table(("Model", "Steps", "browser-use", *VARIANTS), in_full)
+    print_table(("Model", "Steps", "Billed input over browser-use's", "With every page resent"), in_readme)
 
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["speed", "bill"]:
         asyncio.run({"speed": speed, "bill": bill}[part]())
-        print()

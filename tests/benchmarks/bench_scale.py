@@ -14,6 +14,7 @@ import psutil
 from storage import queries
 from storage.database import open_database
 from storage.documents import Loader
+from tests.benchmarks.tables import print_table
 from tests.benchmarks.walk import Stub, start_ours
 from tests.support.command import cachewatch, finish
 from tests.support.rig import SOL, SONNET
@@ -47,19 +48,24 @@ async def long_run(model, steps, folder):
 
 
 async def long():
-    print("| Model | Steps | Own overhead a step | Runner's memory | Database | Of the unique content |")
-    print("|---" * 6 + "|")
-    for model in (SOL, SONNET):
-        rounds, rows = {30: [], 300: []}, []
-        for steps in [*rounds] * ROUNDS:  # interleaved, so that both lengths meet the same load
-            with TemporaryDirectory() as folder:
-                rounds[steps].append(await long_run(model, steps, Path(folder)))
-        for steps, measured in rounds.items():
-            rows.append([median(column) for column in zip(*measured, strict=True)])
-            cells = "{:.1f} ms | {:.0f} MB | {:.1f} MB | {:.2f}".format(*rows[-1])
-            print(f"| {model.partition(':')[2]} | {steps} | {cells} |")
-        ratios = (f"{late / early:.2f}x" for early, late in list(zip(*rows, strict=True))[:3])
-        print(f"| | 10x | {' | '.join(ratios)} | |", flush=True)
+    rounds = {30: [], 300: []}
+    for steps in [*rounds] * ROUNDS:  # interleaved, so that both lengths meet the same load
+        with TemporaryDirectory() as folder:
+            rounds[steps].append(await long_run(SOL, steps, Path(folder)))
+    early, late = ([median(column) for column in zip(*each, strict=True)] for each in rounds.values())
+    forms = {
+        "Own overhead a step": "{:.1f} ms",
+        "Runner's memory": "{:.0f} MB",
+        "Database": "{:.1f} MB",
+        "Database over its unique content": "{:.2f}",
+    }
+    print_table(
+        ("Measure", "At 30 steps", "At 300 steps", "Growth"),
+        (
+            (measure, form.format(before), form.format(after), f"{after / before:.2f}x")
+            for (measure, form), before, after in zip(forms.items(), early, late, strict=True)
+        ),
+    )
 
 
 async def many():
@@ -67,8 +73,9 @@ async def many():
         async with Stub(30) as stub:
             done, runner, driver = await watched(await start_ours(stub, SONNET, 16, Path(folder)))
     answered = sum(run["status"] == "answered" for run in done.objects)
-    print(
-        f"16 runs of 30 steps at once: {answered} answered; runner {runner:.0f} MB, driver {driver:.0f} MB."
+    print_table(
+        ("Runs at once", "Answered", "Runner's peak (target 500 MB)", "Peak of Playwright's driver"),
+        [(16, answered, f"{runner:.0f} MB", f"{driver:.0f} MB")],
     )
 
 
@@ -83,18 +90,18 @@ async def start():
             "cachewatch ls": [program, "ls", "--db", db],
         }
         times = {name: [] for name in commands}
-        for _ in range(9):
+        for _ in range(5):
             for name, command in commands.items():
                 began = time.perf_counter()
                 subprocess.run(command, check=True, capture_output=True)
                 times[name].append(time.perf_counter() - began)
-    print("| Command | Time | Ratio |\n|---|---|---|")
-    for name, taken in times.items():
-        ratio = median(taken) / median(times["import anthropic"])
-        print(f"| `{name}` | {1000 * median(taken):,.0f} ms | {ratio:.2f} |")
+    sdk = median(times.pop("import anthropic"))
+    print_table(
+        ("Command", "Time over that of `import anthropic` (target 0.3)"),
+        ((f"`{name}`", f"{median(taken) / sdk:.2f}") for name, taken in times.items()),
+    )
 
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or ["long", "many", "start"]:
         asyncio.run({"long": long, "many": many, "start": start}[part]())
-        print()

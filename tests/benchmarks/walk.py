@@ -25,10 +25,10 @@ FACTS = shop_reference(BOOKS)[1:]
 
 
 class Stub(Sandbox):
-    """Answers at once, and notes for each walker when its requests came and when their replies were out."""
+    """Notes for each walker when its requests came and when their replies were out."""
 
-    def __init__(self, steps):
-        super().__init__(model=self._next_move, books=BOOKS)
+    def __init__(self, steps, latency=0):
+        super().__init__(model=self._next_move, books=BOOKS, latency=latency)
         self.steps = steps
         self.times = defaultdict(list)
         self._walkers = {}
@@ -36,6 +36,10 @@ class Stub(Sandbox):
     def gaps(self):
         """For each walker, the seconds from each reply to its next request."""
         return [[came - out for (_, out), (came, _) in pairwise(times)] for times in self.times.values()]
+
+    def periods(self):
+        """The seconds from each request to its walker's next, the model's time included."""
+        return [late - early for times in self.times.values() for (early, _), (late, _) in pairwise(times)]
 
     async def _serve(self, provider, dialect, request):
         came = time.perf_counter()
