@@ -1,47 +1,50 @@
-"""Three small calls that show whether the cache really hits on the user's account."""
+"""Three small calls that show whether the cache really hits on the user's account.
+
+They have the shape of a real run: its system prompt, tools and policy, with tool results and screenshots.
+"""
 
 import time
+from base64 import b64encode
 from contextlib import aclosing
 from decimal import Decimal
+from io import BytesIO
 
+from PIL import Image as Pillow
+
+from agent_core.agent import prompts
 from agent_core.agent.caller import Caller, GaveUp
 from agent_core.agent.conversation import Conversation
 from agent_core.agent.setup import prepare
 from agent_core.agent.steering import Steering
 from agent_core.config.settings import Config
 from agent_core.providers.client import Client
-from agent_core.providers.writing import Preamble
 from agent_core.runs.limits import LimitReached, Purse
 from agent_core.runs.recorder import Recorder, new_id
 from agent_core.runs.spec import RunSpec
-from policies.history import History, Result, Turn
+from policies.history import History, Image, Reply, Result, ToolCall, Turn
+from policies.prompt import text_tokens
 from storage.records import Run
 from storage.writer import Writer
 
 CALLS = 3
 MOST_COST = Decimal("0.50")  # far more than the calls cost, since each must fit in its worst case
 TASK = "Check that the prompt cache hits"
-_TOOL = {
-    "name": "finish",
-    "description": "Not needed here.",
-    "parameters": {"type": "object", "properties": {}},
-}
+INSTRUCTION = "This is a test of the connection. At every turn, call the read tool with no arguments."
 
 
 async def check_cache(writer: Writer, model: str, base_url: str | None, config: Config) -> Run:
     """The calls take a run's own path, and are recorded as one. It ends `answered` only if they hit."""
-    setup = prepare(RunSpec(TASK, model, base_url=base_url, policy="keep-all"), config)
-    run = Run(new_id(), TASK, model, "keep-all", time.time(), spec=setup.spec.to_json())
+    setup = prepare(RunSpec(TASK, model, base_url=base_url), config)
+    run = Run(new_id(), TASK, model, setup.policy.name, time.time(), spec=setup.spec.to_json())
     recorder = Recorder(writer, run)
-    preamble = Preamble(f"Run {run.id}. Answer every message with the one word: ok", [_TOOL], run.id)
-    # Each number takes a token at the very least, so this passes the minimum under any tokenizer.
-    opening = _numbers(max(1000, setup.model.traits.cache.minimum))
-    conversation = Conversation(setup, recorder, preamble, History.begin(opening))
+    conversation = Conversation(
+        setup, recorder, prompts.preamble(run.id, setup.page), History.begin(INSTRUCTION)
+    )
     recorder.start_clock()
     async with aclosing(Client(setup.account)) as client:
         caller = Caller(client, Purse(MOST_COST), recorder, conversation, Steering(setup, recorder), 60)
         try:
-            problem = await _first_problem(caller, conversation)
+            problem = await _first_problem(caller, conversation, setup.spec.screenshot_size)
         except GaveUp as error:
             problem = str(error)
         except LimitReached as limit:
@@ -53,19 +56,34 @@ async def check_cache(writer: Writer, model: str, base_url: str | None, config: 
     return run
 
 
-async def _first_problem(caller: Caller, conversation: Conversation) -> str | None:
-    sent_before = 0
+async def _first_problem(caller: Caller, conversation: Conversation, size: tuple[int, int]) -> str | None:
+    # Each number takes a token at the very least, so a page passes the minimum under any tokenizer.
+    page = " ".join(str(1000 + n) for n in range(max(1000, conversation.traits.cache.minimum)))
+    conversation.add(Turn(None, (Result(page, image=_screenshot(size, 0)),)))
+    before = None
     for number in range(1, CALLS + 1):
         reading = (await caller.ask()).reading
-        if reading.tokens is None or (sent_before and not reading.tokens.cache_reported):
+        tokens = reading.tokens
+        if tokens is None or (before and not tokens.cache_reported):
             return "the server does not report cached tokens, so hits cannot be confirmed"
-        if reading.tokens.cache_read < sent_before * 0.8:
-            return f"call {number} read {reading.tokens.cache_read:,} of {sent_before:,} tokens from cache"
-        sent_before = reading.tokens.prompt
-        told = [Result("Done.", call.id) for call in reading.reply.calls] or [Result(_numbers(100))]
-        conversation.add(Turn(reading.reply, tuple(told)))
+        # Each call must read one page more than the one before: the system prompt alone proves nothing.
+        if before and tokens.cache_read - before.cache_read < text_tokens(page) / 2:
+            words = f"call {number} read {tokens.cache_read:,} of {before.prompt:,} tokens from cache"
+            return words + (", so tool results are not being cached" if number == CALLS else "")
+        before = tokens
+        conversation.add(_step(reading.reply, page, _screenshot(size, number), number))
     return None
 
 
-def _numbers(count: int) -> str:
-    return f"Ignore these numbers: {' '.join(str(1000 + n) for n in range(count))}"
+def _step(reply: Reply, page: str, screenshot: Image, number: int) -> Turn:
+    """The model's own call is kept where it made one, since some servers want its signature back."""
+    if not reply.calls:
+        reply = Reply(reply.text, (ToolCall(f"call_{number}", "read", "{}"),))
+    *earlier, last = reply.calls
+    return Turn(reply, (*(Result("Done.", call.id) for call in earlier), Result(page, last.id, screenshot)))
+
+
+def _screenshot(size: tuple[int, int], number: int) -> Image:
+    jpeg = BytesIO()
+    Pillow.new("RGB", size, (255, 255, 255 - 20 * number)).save(jpeg, "JPEG")
+    return Image(b64encode(jpeg.getvalue()).decode(), *size)

@@ -18,7 +18,11 @@ from storage.records import Call, Json, Pruned
 
 SCALE_RANGE = (0.5, 4.0)  # beyond this the provider's count says more about its overhead than about our text
 SHRINK = 0.7
-THINKING_LOST = "this model ties its thinking to the history, so each prune also drops the thinking after it"
+THINKING_LOST = (
+    "this model ties its thinking to the history, so each prune also drops the thinking after it; "
+    "what can be read of it is kept as text"
+)
+MARKERS_IGNORED = "the server accepts our cache markers but stores nothing at them"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +45,7 @@ class Conversation:
         self.writer = RequestWriter(setup.model, preamble)
         self._fixed_tokens = text_tokens(preamble.system + json.dumps(preamble.tools, separators=(",", ":")))
         self._hits: tuple[bool, ...] = ()
+        self._markers_write = True
         self._compacted: Pruned | None = None  # not yet reported with a call
         self._summary_failed = False
         self._told_of_thinking = False
@@ -71,8 +76,7 @@ class Conversation:
     def answered(self, draft: Draft, call: Call, response: Json) -> None:
         self.previous_response = {key: response[key] for key in ("id", "image") if key in response}
         self._compacted = None
-        if call.n > 1 and call.tokens.cache_reported and (not call.miss or call.miss.cause == "provider"):
-            self._hits = (*self._hits, call.miss is None)
+        self._learn_from_counters(call)
         if call.kind == "step":
             self.history = draft.plan.history
         if draft.plan.prune and draft.plan.prune.chars:
@@ -80,6 +84,18 @@ class Conversation:
         if draft.plan.thinking_dropped and not self._told_of_thinking:
             self._told_of_thinking = True
             self._recorder.event("warning", THINKING_LOST)
+
+    def _learn_from_counters(self, call: Call) -> None:
+        if call.n == 1 or not call.tokens.cache_reported or (call.miss and call.miss.cause != "provider"):
+            return
+        self._hits = (*self._hits, call.miss is None)
+        # A chance miss writes the prefix again. One that writes nothing shows that the markers are ignored.
+        is_unwritten = call.miss and not call.tokens.cache_write
+        if is_unwritten and self._markers_write and self.traits.cache.style == "breakpoints":
+            self._markers_write, self._hits = False, ()
+            is_adaptive = self._setup.policy.choose(self._conditions()) is not None
+            advice = "" if is_adaptive else "; --policy auto would go back to implicit mode"
+            self._recorder.event("warning", MARKERS_IGNORED + advice)
 
     def shrink(self, draft: Draft, *, in_bytes: bool) -> None:
         """The provider's limit is lower than we knew: plan for less than the request that it refused."""
@@ -126,6 +142,7 @@ class Conversation:
             calls_left=None if run.limits.steps is None else run.limits.steps - run.calls,
             cache_is_cold=time.time() > (run.cache_expires_at or inf),
             hits=self._hits,
+            markers_write=self._markers_write,
         )
 
 

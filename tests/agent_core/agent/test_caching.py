@@ -5,8 +5,10 @@ from decimal import Decimal
 
 import pytest
 
+from agent_core.agent.cache_check import check_cache
 from agent_core.agent.conversation import THINKING_LOST
 from agent_core.analysis.whatif import what_if
+from agent_core.config.settings import load_config
 from agent_core.providers.registry import BY_PROVIDER
 from agent_core.sandbox.model import Call, Reply
 from policies.budget import TRIMMED
@@ -65,7 +67,7 @@ async def test_ordinary_growth_is_no_miss(rig, model, policy):
     assert images == ([1] * 8 if policy == "tail" else list(range(1, 9)))
 
 
-async def test_c1_no_byte_changes_when_the_clock_passes_midnight(rig, monkeypatch):
+async def test_no_byte_changes_when_the_clock_passes_midnight(rig, monkeypatch):
     real, script = time.time, walk(4)
 
     def a_day_later(request):
@@ -81,7 +83,7 @@ async def test_c1_no_byte_changes_when_the_clock_passes_midnight(rig, monkeypatc
 
 
 @pytest.mark.parametrize("model", ALL_APIS)
-async def test_c2_placeholders_stay_as_they_were(rig, model):
+async def test_placeholders_stay_as_they_were(rig, model):
     run = await walked(rig, 20, model, policy="keep-all", history_budget=60_000)
     [trim] = [call.n for call in await rig.calls(run) if call.pruned]
     sent = (await prompts(rig, run))[trim - 1 :]
@@ -90,7 +92,7 @@ async def test_c2_placeholders_stay_as_they_were(rig, model):
     assert all(map(extends, sent[1:], sent))
 
 
-async def test_h2_lost_thinking_is_reported_once(rig):
+async def test_lost_thinking_is_reported_once(rig):
     run = await walked(rig, 45, SONNET, policy="batch-20:1")
     assert await rig.events(run, "warning") == [THINKING_LOST]
     assert [call.pruned.thinking_blocks for call in await rig.calls(run) if call.pruned] == [20, 20]
@@ -122,6 +124,23 @@ async def test_auto_falls_back_when_the_hits_do_not_come(rig):
     assert all(call.miss is None and call.tokens.cache_read for call in calls[5:])
 
 
+@pytest.mark.parametrize("cache", ["on", "no-tool-markers"])
+@pytest.mark.parametrize(("model", "script"), [(SONNET, ["ok"]), (SOL, [NEXT])], ids=["words", "calls"])
+async def test_the_cache_check_has_the_shape_of_a_run(rig, monkeypatch, model, cache, script):
+    for provider in ("ANTHROPIC", "OPENAI"):
+        monkeypatch.setenv(f"{provider}_API_KEY", "sk-not-a-real-key")
+    await rig.serve(script, cache=cache)
+    run = await check_cache(rig.writer, model, rig.spec(model).base_url, load_config())
+    last = rig.model.requests[-1]
+    assert (rig.refusals, run.calls) == ([], 3)
+    assert "navigate" in last.tools
+    assert any(part.call for part in last.parts) and any(part.is_image for part in last.parts)
+    if cache == "on":
+        assert run.status == "answered"
+    else:
+        assert "tool results are not being cached" in run.reason
+
+
 async def test_auto_stays_under_a_price_tier(rig):
     def keep_going(request):
         is_asked = REQUEST in [part.text for part in request.news]
@@ -135,7 +154,7 @@ async def test_auto_stays_under_a_price_tier(rig):
     assert 60_000 < max(call.tokens.prompt for call in await rig.calls(run)) <= 100_000
 
 
-async def test_m8_a_server_without_cache_counters_is_not_shown_as_missing(rig):
+async def test_a_server_without_cache_counters_is_not_shown_as_missing(rig):
     run = await walked(rig, 4, LOCAL, {"report_cache": False})
     assert (run.tokens.cache_share, run.cost) == (None, None)
     assert not any(call.miss for call in await rig.calls(run))
