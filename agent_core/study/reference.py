@@ -1,7 +1,5 @@
 """The right answers: a table with a header and one row an item, as people and spreadsheets save it."""
 
-import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -9,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 
-from agent_core.config.files import read_text
+from agent_core.config.spreadsheets import DELIMITERS, BadLine, Row, check_width, filled_rows, reading
 from agent_core.errors import SetupError
 from agent_core.study.notation import Notation, Unclear
 from agent_core.study.terms import Terms, is_number, terms
@@ -18,7 +16,6 @@ from storage.records import Json
 MAX_FACTS = 20_000
 MAX_CELL_CHARS = 2000
 _ABOVE_HEADER = 3  # rows of titles and notes that may be as wide as the table
-_DELIMITERS = "\t;,"
 _TOTALS = ("total", "totals", "grand total", "sum")
 
 
@@ -39,50 +36,18 @@ class Reference:
         return cls(tuple(stored["columns"]), tuple(map(tuple, stored["items"])))
 
 
-@dataclass(frozen=True, slots=True)
-class _Row:
-    line: int
-    cells: list[str]  # up to the last that is filled
-    follows_gap: bool
-
-
-class _Unreadable(Exception):
-    def __init__(self, row: _Row, problem: str) -> None:
-        super().__init__(f"line {row.line}: {problem}")
-
-
 def read_reference(path: Path) -> Reference:
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
-        raise SetupError(f"{path} is a workbook: save the sheet as CSV, and name that file")
-    text = read_text(path)
-    try:
-        delimiter = max(_DELIMITERS, key=lambda delimiter: _evenness(text, delimiter))
-        rows = _from_header_on(_rows(text, delimiter, strict=True))
+    with reading(path) as text:
+        delimiter = max(DELIMITERS, key=lambda delimiter: _evenness(text, delimiter))
+        rows = _from_header_on(filled_rows(text, delimiter, strict=True))
         if len(rows) < 2:
             raise SetupError(f"{path} has no items: it needs a header, then one row an item")
         if sum(len(row.cells) for row in rows[1:]) > MAX_FACTS:
             raise SetupError(f"{path} has more than the limit of {MAX_FACTS:,} facts")
         return _reference(rows[0], rows[1:], delimiter)
-    except csv.Error as error:
-        raise SetupError(f"{path} is not valid CSV ({error}): check its quotation marks") from None
-    except _Unreadable as error:
-        raise SetupError(f"{path}, {error}") from None
 
 
-def _rows(text: str, delimiter: str, *, strict: bool = False) -> list[_Row]:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=strict)
-    rows, follows_gap = [], False
-    for raw in reader:
-        cells = [cell.strip() for cell in raw]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells and not (reader.line_num == 1 and cells[0].lower().startswith("sep=")):
-            rows.append(_Row(reader.line_num, cells, follows_gap))
-        follows_gap = not cells
-    return rows
-
-
-def _usual_width(rows: list[_Row]) -> int:
+def _usual_width(rows: list[Row]) -> int:
     """One, unless most rows have several cells. The first few may be a title, so they are let off."""
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     narrow = sum(len(row.cells) == 1 for row in rows[_ABOVE_HEADER:])
@@ -93,12 +58,12 @@ def _usual_width(rows: list[_Row]) -> int:
 
 def _evenness(text: str, delimiter: str) -> tuple[int, bool]:
     """How many rows it splits. Of two that split as many, a comma is likelier to be in the cells."""
-    rows = _rows(text[:50_000], delimiter)
+    rows = filled_rows(text[:50_000], delimiter)
     split = sum(len(row.cells) > 1 for row in rows) if _usual_width(rows) > 1 else 0
     return split, delimiter == "," and not split
 
 
-def _from_header_on(rows: list[_Row]) -> list[_Row]:
+def _from_header_on(rows: list[Row]) -> list[Row]:
     """Titles and notes above the header are narrower than the table, or a clear header follows them."""
     width = _usual_width(rows)
     rows = rows[next((n for n, row in enumerate(rows) if len(row.cells) >= width), 0) :]
@@ -106,90 +71,82 @@ def _from_header_on(rows: list[_Row]) -> list[_Row]:
         if (row.follows_gap or any(map(is_number, rows[n - 1].cells))) and _heads(rows[n:]):
             return rows[n:] if not _heads(rows[:n]) else rows
     if width == 1 and [row.follows_gap for row in rows[1:3]] == [True, False]:
-        raise _Unreadable(
-            rows[0], "this could be a title or the header: remove it, or the empty row after it"
+        raise BadLine(
+            rows[0].line, "this could be a title or the header: remove it, or the empty row after it"
         )
     return rows
 
 
-def _heads(rows: list[_Row]) -> bool:
+def _heads(rows: list[Row]) -> bool:
     """Whether the first row is all words, over a column that is all numbers."""
     if len(rows) < 2 or any(map(is_number, rows[0].cells)):
         return False
     return any(
-        terms(name) and all(column < len(row.cells) and is_number(row.cells[column]) for row in rows[1:])
+        terms(name) and all(is_number(row.cell(column)) for row in rows[1:])
         for column, name in enumerate(rows[0].cells)
     )
 
 
-def _reference(header: _Row, rows: list[_Row], delimiter: str) -> Reference:
+def _reference(header: Row, rows: list[Row], delimiter: str) -> Reference:
     names = [name.casefold() for name in header.cells]
     rows = [row for row in rows if [cell.casefold() for cell in row.cells] != names]
     for cell in header.cells:
         if is_number(cell) and not re.fullmatch(r"(19|20)\d\d(-\d\d)*", cell):
-            raise _Unreadable(header, f"{cell!r} is not a column's name: start the table with a header")
+            raise BadLine(header.line, f"{cell!r} is not a column's name: start the table with a header")
     for row in rows:
         _check_shape(header, row)
-    columns = [
-        [row.cells[n] if n < len(row.cells) and terms(row.cells[n]) else "" for row in rows]
-        for n in range(len(names))
-    ]
+    columns = [[row.cell(n) if terms(row.cell(n)) else "" for row in rows] for n in range(len(names))]
     kept = [n for n, column in enumerate(columns) if any(column)]
     if not kept:
-        raise _Unreadable(header, "the header has no items under it")
+        raise BadLine(header.line, "the header has no items under it")
     for n in kept:
         if not names[n]:
-            raise _Unreadable(header, f"column {n + 1} has no name: name it, or remove it")
+            raise BadLine(header.line, f"column {n + 1} has no name: name it, or remove it")
     items = tuple(zip(*(_plain(columns[n], rows, delimiter) for n in kept), strict=True))
     _check_names(items, rows)
     _check_for_totals(items, rows[-1])
     return Reference(tuple(header.cells[n] for n in kept), items)
 
 
-def _check_shape(header: _Row, row: _Row) -> None:
-    if len(row.cells) > len(header.cells):
-        raise _Unreadable(
-            row,
-            f"{len(row.cells)} cells, but the header on line {header.line} has {len(header.cells)}: "
-            "put a cell that holds the separator in quotation marks",
-        )
+def _check_shape(header: Row, row: Row) -> None:
+    check_width(header, row)
     if len(row.cells) == 1 < len(header.cells):
-        raise _Unreadable(row, f"{row.cells[0][:60]!r} has no facts beside it: remove notes from the table")
+        raise BadLine(row.line, f"{row.cells[0][:60]!r} has no facts beside it: remove notes from the table")
     for cell in row.cells:
         if len(cell) > MAX_CELL_CHARS:
-            raise _Unreadable(row, f"a cell is longer than the limit of {MAX_CELL_CHARS:,} characters")
+            raise BadLine(row.line, f"a cell is longer than the limit of {MAX_CELL_CHARS:,} characters")
 
 
-def _plain(column: list[str], rows: list[_Row], delimiter: str) -> Iterator[str]:
+def _plain(column: list[str], rows: list[Row], delimiter: str) -> Iterator[str]:
     notation = Notation(column, delimiter)
     for cell, row in zip(column, rows, strict=True):
         try:
             yield notation.plain(cell)
         except Unclear as problem:
-            raise _Unreadable(row, str(problem)) from None
+            raise BadLine(row.line, str(problem)) from None
 
 
-def _check_names(items: tuple[tuple[str, ...], ...], rows: list[_Row]) -> None:
+def _check_names(items: tuple[tuple[str, ...], ...], rows: list[Row]) -> None:
     lines: dict[Terms, int] = {}
     for (name, *_), row in zip(items, rows, strict=True):
         if not name:
-            raise _Unreadable(row, "the first cell is empty, but it must name the item")
+            raise BadLine(row.line, "the first cell is empty, but it must name the item")
         if lines.setdefault(terms(name), row.line) != row.line:
-            raise _Unreadable(
-                row,
+            raise BadLine(
+                row.line,
                 f"{name[:60]!r} is also on line {lines[terms(name)]}: the first column must tell items apart",
             )
 
 
-def _check_for_totals(items: tuple[tuple[str, ...], ...], row: _Row) -> None:
+def _check_for_totals(items: tuple[tuple[str, ...], ...], row: Row) -> None:
     """As an item, it would make every answer that leaves the sums out incorrect."""
     *above, last = items
     if " ".join(terms(last[0])) in _TOTALS and any(
         _amount(cell) and _amount(cell) == sum(_amount(item[n]) for item in above)
         for n, cell in enumerate(last)
     ):
-        raise _Unreadable(
-            row, f"{last[0]!r} adds up the rows above: remove it, or rename it to score it as an item"
+        raise BadLine(
+            row.line, f"{last[0]!r} adds up the rows above: remove it, or rename it to score it as an item"
         )
 
 
