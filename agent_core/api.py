@@ -50,6 +50,8 @@ class Job:
     secrets: Sequence[str] = ()
     allow_domains: Sequence[str] = ()
     login: _Path | None = None
+    http_auth: Sequence[str] = ()
+    ignore_certificate_errors: bool = False
     page_pointers: bool | None = None
 
 
@@ -139,4 +141,6 @@ def _spec(job: Job) -> RunSpec:
         allow_domains=_names(job.allow_domains),
         secrets=_names(job.secrets),
         login=None if job.login is None else str(Path(job.login)),
+        http_auth=_names(job.http_auth),
+        ignore_certificate_errors=job.ignore_certificate_errors,
     )

@@ -6,6 +6,7 @@ from typing import get_args
 from urllib.parse import urlsplit
 
 from agent_core.agent.answers import AnswerForm
+from agent_core.browser.http_auth import read_http_auth, secrets_in
 from agent_core.browser.options import PageOptions
 from agent_core.browser.secrets import Secrets
 from agent_core.config.settings import Config
@@ -103,13 +104,17 @@ def _page_options(spec: RunSpec) -> PageOptions:
     def path(text: str | None) -> Path | None:
         return Path(text) if text else None
 
+    http_auth = read_http_auth(spec.http_auth, spec.url)
+    masked_only = tuple(secret for auth in http_auth for secret in secrets_in(auth.name, auth.credentials))
     return PageOptions(
         start_url=spec.url,
         screenshots=spec.screenshots,
         screenshot_size=spec.screenshot_size,
         allow_domains=spec.allow_domains,
-        secrets=Secrets.from_env(spec.secrets),
+        secrets=replace(Secrets.from_env(spec.secrets), masked_only=masked_only),
         upload_dir=path(spec.upload_dir),
         download_dir=path(spec.download_dir),
         login=path(spec.login),
+        http_auth=http_auth,
+        ignore_certificate_errors=spec.ignore_certificate_errors,
     )

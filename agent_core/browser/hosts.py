@@ -7,7 +7,10 @@ import socket
 from collections.abc import Iterable
 from urllib.parse import urlsplit
 
+from agent_core.browser.upstream_proxy import UpstreamProxies
+
 _NAME = re.compile(r"[a-z0-9_-]+(\.[a-z0-9_-]+)*")
+_INTERNAL_DOMAINS = ("internal", "local", "localdomain", "lan", "corp", "home", "intranet", "home.arpa")
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
@@ -35,6 +38,11 @@ def web_host(url: str) -> str:
     return canonical_host(parts.hostname)
 
 
+def web_port(url: str) -> int:
+    parts = urlsplit(url)
+    return parts.port or (443 if parts.scheme == "https" else 80)
+
+
 def within(host: str, domain: str) -> bool:
     return host == domain or host.endswith(f".{domain}")
 
@@ -54,41 +62,58 @@ async def resolve(host: str) -> list[str]:
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
 
 
+def _looks_internal(host: str) -> bool:
+    return "." not in host or any(within(host, domain) for domain in _INTERNAL_DOMAINS)
+
+
 class HostRules:
     """The allow-list, if there is one, and: a private address only under a host that the user named."""
 
-    def __init__(self, start_url: str | None, allow_domains: Iterable[str]) -> None:
+    def __init__(
+        self, start_url: str | None, allow_domains: Iterable[str], proxies: UpstreamProxies | None = None
+    ) -> None:
+        self.proxies = proxies or UpstreamProxies()
         self.failures: dict[tuple[str, int], str] = {}
-        """Why the gate could not reach a permitted host. The browser learns only that its proxy said no."""
+        """Why a permitted host could not be reached. The browser learns only that its proxy said no."""
         self._allowed = tuple(canonical_host(domain) for domain in allow_domains)
         self._named = {*self._allowed, *([web_host(start_url)] if start_url else [])}
 
     def lists(self, host: str) -> bool:
         return not self._allowed or any(within(host, domain) for domain in self._allowed)
 
-    async def addresses(self, host: str) -> list[str]:
-        """The addresses at which `host` may be reached. Raises Blocked, or OSError if it has none."""
+    async def addresses(self, host: str, port: int) -> list[str]:
+        """Where `host` may be reached: empty if only a proxy can find it. Raises Blocked or OSError."""
         if not self.lists(host):
             raise Blocked(f"{host} is outside the allowed domains ({', '.join(self._allowed)})")
-        addresses = await resolve(host)
-        if all(map(is_public, addresses)):
-            self._named.discard(host)  # the user named a public site, so its DNS may not turn inward later
-        elif host not in self._named:
+        addresses = await self._resolve(host, port)
+        is_private = not all(map(is_public, addresses)) if addresses else _looks_internal(host)
+        if is_private and host not in self._named:
             raise Blocked(f"{host} is a private address that the user did not name")
+        if addresses and not is_private:
+            self._named.discard(host)  # the user named a public site, so its DNS may not turn inward later
         return addresses
+
+    async def _resolve(self, host: str, port: int) -> list[str]:
+        try:
+            return await resolve(host)
+        except OSError:
+            if self.proxies.serving(
+                host, port
+            ):  # on many company networks only the proxy resolves public names
+                return []
+            raise
 
     async def why_unreachable(self, url: str) -> str | None:
         if refusal := await self.refusal(url):
             return refusal
-        parts = urlsplit(url)
-        return self.failures.get((web_host(url), parts.port or (443 if parts.scheme == "https" else 80)))
+        return self.failures.get((web_host(url), web_port(url)))
 
     async def refusal(self, url: str) -> str | None:
         """Why `url` may not be opened, or None if it may."""
         try:
             host = web_host(url)
             if host not in self._named or not self.lists(host):
-                await self.addresses(host)
+                await self.addresses(host, web_port(url))
         except ValueError:
             return "only full http:// and https:// addresses can be opened"
         except Blocked as blocked:
@@ -96,3 +121,10 @@ class HostRules:
         except OSError:
             return f"no host called {host} was found"
         return None
+
+
+class AnyHost(HostRules):
+    """For a window that a person drives, since signing in often passes through other domains."""
+
+    async def addresses(self, host: str, port: int) -> list[str]:
+        return await self._resolve(host, port)

@@ -13,8 +13,8 @@ from agent_core.browser.discovery import find_browser, is_root
 from agent_core.errors import SetupError
 
 CONNECT_SECONDS = 30
-# All traffic is meant to pass a run's gate: the browser resolves no name and sends no UDP of its own.
-GATED = (
+# All traffic is meant to pass a run's proxy: the browser resolves no name and sends no UDP of its own.
+PROXY_ONLY = (
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
     "--webrtc-ip-handling-policy=disable_non_proxied_udp",
@@ -22,7 +22,7 @@ GATED = (
 )
 
 
-async def launch(playwright: Playwright, *, headed: bool, flags: Sequence[str] = GATED) -> Browser:
+async def launch(playwright: Playwright, *, headed: bool, flags: Sequence[str] = PROXY_ONLY) -> Browser:
     path = find_browser()
     if headed and sys.platform == "linux" and not {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys():
         raise SetupError(

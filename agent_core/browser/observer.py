@@ -16,6 +16,11 @@ from agent_core.browser.tab import is_navigation
 from agent_core.browser.windows import Windows
 
 _READABLE = ("http:", "https:", "blob:", "about:blank")
+_CAUSES = {
+    "ERR_CERT_": "its certificate is not trusted; the user can allow that with --ignore-certificate-errors",
+    "ERR_INVALID_AUTH_CREDENTIALS": "it needs HTTP authentication, which the user can give with --http-auth",
+    "ERR_UNEXPECTED_PROXY_AUTH": "the proxy in HTTP_PROXY wants a valid user name and password",
+}
 _LOADING = re.compile(r"(#+ )?(loading|please wait)(\b.{0,30}(…|\.\.\.))?", re.IGNORECASE)
 
 
@@ -56,8 +61,9 @@ class Observer:
         if reason is None:
             with suppress(Error):
                 reason = await tab.page.evaluate("document.querySelector('.error-code')?.textContent")
-        address = quote(url, self._options.secrets)
-        return f"Could not open {address}: {reason or tab.load_error or 'no answer'}. Use back to return."
+        address, reason = quote(url, self._options.secrets), reason or tab.load_error or "no answer"
+        cause = next((f" ({words})" for code, words in _CAUSES.items() if code in reason), "")
+        return f"Could not open {address}: {reason}{cause}. Use back to return."
 
     async def _capture(self, picture: bool, urls: bool) -> tuple[PageText, Screenshot | None]:
         while True:

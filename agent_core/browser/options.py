@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from agent_core.browser.hosts import HostRules, canonical_host, web_host
+from agent_core.browser.http_auth import HttpAuth
 from agent_core.browser.secrets import Secrets
 from agent_core.errors import SetupError
 
@@ -23,6 +24,8 @@ class PageOptions:
     upload_dir: Path | None = None
     download_dir: Path | None = None
     login: Path | None = None
+    http_auth: tuple[HttpAuth, ...] = ()
+    ignore_certificate_errors: bool = False
 
     def check(self) -> None:
         """Raise SetupError for anything that would stop the run later."""
@@ -52,6 +55,11 @@ class PageOptions:
             host = checked_host(self.start_url)
             if not HostRules(None, self.allow_domains).lists(host):
                 raise SetupError(f"the start URL is outside the allowed domains; add --allow-domain {host}")
+        for auth in self.http_auth:
+            if not HostRules(None, self.allow_domains).lists(host := web_host(auth.origin)):
+                raise SetupError(
+                    f"--http-auth {auth.name} is outside the allowed domains; add --allow-domain {host}"
+                )
 
 
 def checked_host(url: str) -> str:

@@ -3,22 +3,25 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from playwright.async_api import Browser, Playwright, ProxySettings, async_playwright
+from playwright.async_api import Browser, HttpCredentials, Playwright, async_playwright
 
 from agent_core.browser import script
 from agent_core.browser.checkpoints import Checkpoints
+from agent_core.browser.connections import ConnectionLimit, raise_file_limit
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.discovery import find_browser
 from agent_core.browser.hosts import HostRules
+from agent_core.browser.http_auth import HttpAuth, secrets_in
 from agent_core.browser.interceptor import Interceptor
 from agent_core.browser.launch import connect, launch, public_name
 from agent_core.browser.observation import BrowserLost
 from agent_core.browser.options import PageOptions
 from agent_core.browser.session import Session
-from agent_core.browser.socks_proxy import Gate
+from agent_core.browser.socks_proxy import SocksProxy
+from agent_core.browser.upstream_proxy import UpstreamProxies
 from agent_core.browser.windows import Windows
 from agent_core.errors import SetupError
 
@@ -46,6 +49,8 @@ class BrowserPool:
         self.deadlines = deadlines or Deadlines()
         self._headed = headed
         self._slots = [_Slot(url) for url in remote_urls] or [_Slot(None)]
+        self._proxies = UpstreamProxies() if remote_urls else UpstreamProxies.from_env()
+        self._connections = ConnectionLimit(raise_file_limit())
         self._playwright: Playwright | None = None
         self._starting = asyncio.Lock()
 
@@ -64,6 +69,7 @@ class BrowserPool:
 
     async def open(self, options: PageOptions, checkpoint: dict[str, Any] | None = None) -> Session:
         """A fresh context, in the state of `checkpoint` if one is given."""
+        options = self._masking_proxy_credentials(options)
         checkpoints = Checkpoints(options, checkpoint)
         problem = ""
         for _ in range(len(self._slots) + 1):
@@ -78,23 +84,28 @@ class BrowserPool:
                     slot.browser = None
         raise BrowserLost(f"no browser could open a page: {options.secrets.mask(problem)}")
 
+    def _masking_proxy_credentials(self, options: PageOptions) -> PageOptions:
+        """A proxy's error page may quote the request."""
+        masked = list(options.secrets.masked_only)
+        for proxy in self._proxies.by_scheme.values():
+            masked += secrets_in(proxy.variable, proxy.credentials)
+        return replace(options, secrets=replace(options.secrets, masked_only=tuple(masked)))
+
     async def _open_on(self, slot: _Slot, options: PageOptions, checkpoints: Checkpoints) -> Session:
         assert slot.browser
-        rules = HostRules(options.start_url, options.allow_domains)
-        gate, interceptor = Gate(rules), slot.interceptor
+        rules = HostRules(options.start_url, options.allow_domains, self._proxies)
+        proxy, interceptor = SocksProxy(rules, self._connections), slot.interceptor
         with ExitStack() as held:
             slot.load += 1
             held.callback(lambda: setattr(slot, "load", slot.load - 1))
-            held.callback(gate.close)
-            proxy: ProxySettings | None = None
-            if interceptor is None:
-                await gate.open()
-                proxy = {"server": gate.url, "bypass": "<-loopback>"}  # loopback is not exempt
+            held.callback(proxy.close)
             width, height = options.screenshot_size
             context = await slot.browser.new_context(
                 viewport={"width": width, "height": height},
                 device_scale_factor=1,
-                proxy=proxy,
+                proxy=None if slot.url else proxy.open(),
+                http_credentials=[_for_playwright(auth) for auth in options.http_auth] or None,
+                ignore_https_errors=options.ignore_certificate_errors,
                 storage_state=checkpoints.storage_state(),
             )
             try:
@@ -132,7 +143,9 @@ class BrowserPool:
     async def _start(self) -> None:
         self._playwright = playwright = await async_playwright().start()
         if self._slots[0].url is None:
-            self._slots[0].browser = await launch(playwright, headed=self._headed)
+            browser = await launch(playwright, headed=self._headed)
+            self._slots[0].interceptor = await Interceptor.attach(browser, is_remote=False)
+            self._slots[0].browser = browser
             return
         await asyncio.gather(*(_connect(playwright, slot) for slot in self._slots))
         if not any(slot.alive for slot in self._slots):
@@ -148,13 +161,18 @@ class BrowserPool:
                 await asyncio.wait_for(playwright.stop(), self.deadlines.housekeeping)
 
 
+def _for_playwright(auth: HttpAuth) -> HttpCredentials:
+    user, _, password = auth.credentials.partition(":")
+    return {"username": user, "password": password, "origin": auth.origin}
+
+
 async def _connect(playwright: Playwright, slot: _Slot) -> None:
     assert slot.url
     name = public_name(slot.url)
     try:
         async with asyncio.timeout(OPEN_SECONDS):
             browser = await connect(playwright, slot.url)
-            slot.interceptor = await Interceptor.attach(browser)
+            slot.interceptor = await Interceptor.attach(browser, is_remote=True)
             slot.browser = browser
     except Exception as error:
         reason = str(error).split("\n")[0].replace(slot.url, name).partition(": ")[2]

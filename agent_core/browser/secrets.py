@@ -16,7 +16,7 @@ from agent_core.browser.observation import ActionError
 from agent_core.errors import SetupError
 
 MIN_LENGTH = 4  # masking anything shorter would riddle ordinary text, and give the value away
-_NAME = r"[A-Za-z_][A-Za-z0-9_]*"
+NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 # A form is sent in its page's encoding.
 _ENCODINGS = (
     "utf-8",
@@ -40,10 +40,15 @@ class Secret:
     domains: tuple[str, ...] = ()
     """Where it may be typed, subdomains included. Empty means anywhere."""
 
+    def __post_init__(self) -> None:
+        log.hide(self.value, _base64(self.value))
+
 
 @dataclass(frozen=True)
 class Secrets:
     entries: tuple[Secret, ...] = ()
+    masked_only: tuple[Secret, ...] = ()
+    """Credentials for a site or a proxy, which the model cannot type."""
 
     @classmethod
     def from_env(cls, specs: Iterable[str]) -> "Secrets":
@@ -51,7 +56,7 @@ class Secrets:
         domains: dict[str, list[str]] = {}
         for spec in specs:
             name, at, domain = spec.partition("@")
-            if not re.fullmatch(_NAME, name):
+            if not re.fullmatch(NAME, name):
                 # The spec is not echoed: it may be the value, given by mistake.
                 raise SetupError("--secret takes the name of an environment variable: NAME or NAME@domain")
             try:
@@ -66,9 +71,11 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """Replace each value, as it stands or escaped for a URL, HTML or JSON, by `{{NAME}}`."""
-        if not self.entries:
+        if not (masked := self._longest_first):
             return text
-        return self._pattern.sub(lambda hit: f"{{{{{hit.lastgroup}}}}}" if hit.lastgroup else hit[0], text)
+        return self._pattern.sub(
+            lambda hit: "{{" + masked[hit.lastindex - 1].name + "}}" if hit.lastindex else hit[0], text
+        )
 
     def fill(self, text: str, url: str) -> str:
         """Put the values in for each `{{NAME}}`, to be typed into the document at `url`."""
@@ -83,14 +90,17 @@ class Secrets:
                 raise ActionError(f"{hit[0]} may be typed only on {', '.join(secret.domains)}.")
             return secret.value
 
-        return re.sub(r"\{\{(" + _NAME + r")\}\}", value, text) if by_name else text
+        return re.sub(r"\{\{(" + NAME + r")\}\}", value, text) if by_name else text
+
+    @cached_property
+    def _longest_first(self) -> list[Secret]:
+        return sorted(self.entries + self.masked_only, key=lambda secret: -len(secret.value))
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
         # Placeholders match first, so masking twice is harmless; then the longest, as one may hold another.
-        placeholders = r"(?-i:\{\{(?:" + "|".join(self.names) + r")\}\})"
-        longest_first = sorted(self.entries, key=lambda secret: -len(secret.value))
-        values = (f"(?P<{secret.name}>{_value_pattern(secret.value)})" for secret in longest_first)
+        placeholders = r"(?-i:\{\{(?:" + "|".join(one.name for one in self._longest_first) + r")\}\})"
+        values = (f"({_value_pattern(secret.value)})" for secret in self._longest_first)
         return re.compile("|".join([placeholders, *values]), re.IGNORECASE)
 
 
@@ -100,8 +110,11 @@ def _read(name: str) -> str:
         raise SetupError(f"--secret {name}: that environment variable is not set; export it first")
     if len(value.strip()) < MIN_LENGTH:
         raise SetupError(f"--secret {name}: the value is too short to mask; it needs {MIN_LENGTH} characters")
-    log.hide(value)
     return value
+
+
+def _base64(value: str) -> str:
+    return base64.b64encode(value.encode()).decode().rstrip("=")
 
 
 def _value_pattern(value: str) -> str:
@@ -109,8 +122,11 @@ def _value_pattern(value: str) -> str:
     gap = r"(?:\s|\+|%(?:25)*(?:20|2b|09|0a|0d)|&nbsp;|\\[nrt])"
     # Pages trim and collapse white space.
     words = ("".join(map(_character_pattern, word)) for word in value.split())
-    encoded = base64.b64encode(value.encode()).decode().rstrip("=")
-    return f"{gap}+".join(words) + "|" + re.escape(encoded)
+    return (
+        f"{gap}+".join(words)
+        + "|"
+        + "".join(c if c.isalnum() else _character_pattern(c) for c in _base64(value))
+    )
 
 
 def _character_pattern(character: str) -> str:

@@ -33,6 +33,8 @@ class RunSpec:
     upload_dir: str | None = None
     download_dir: str | None = None
     login: str | None = None
+    http_auth: tuple[str, ...] = ()  # names, never values
+    ignore_certificate_errors: bool = False
     page_pointers: bool | None = None  # None: only under `auto`
 
     sandbox: Json | None = None  # the options of the sandbox that serves `url` and `base_url`

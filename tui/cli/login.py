@@ -16,8 +16,9 @@ from tui.cli.output import say
 @click.command()
 @click.argument("url")
 @click.argument("file", type=click.Path(path_type=Path))
+@click.option("--ignore-certificate-errors", is_flag=True, help="Accept any site's certificate.")
 @options.database_option
-def login(url: str, file: Path, db: Path) -> None:
+def login(url: str, file: Path, ignore_certificate_errors: bool, db: Path) -> None:
     """Log in by hand, and save it for `run --login FILE`."""
     from agent_core.browser.login import save_login
 
@@ -29,5 +30,5 @@ def login(url: str, file: Path, db: Path) -> None:
         if not await asyncio.wrap_future(line):
             raise SetupError("the input ended before Enter was pressed, so nothing was saved")
 
-    asyncio.run(save_login(url, file, wait_for_enter))
+    asyncio.run(save_login(url, file, wait_for_enter, ignore_certificate_errors=ignore_certificate_errors))
     say(f"Saved {file}. It opens your account, so keep it private.")

@@ -85,6 +85,15 @@ class Size(click.ParamType[tuple[int, int]]):
     help="Open only these domains. Repeatable.",
 )
 @click.option("--login", type=click.Path(), metavar="FILE", help="A login saved by `cachewatch login`.")
+@click.option(
+    "--http-auth",
+    multiple=True,
+    metavar="NAME[@HOST]",
+    help="An environment variable with user:password for HOST, or for --url's. Repeatable.",
+)
+@click.option(
+    "--ignore-certificate-errors/--check-certificates", help="Accept any site's certificate. Default: check."
+)
 @click.option("--upload-dir", type=click.Path(), metavar="DIR", help="Files that the model may upload.")
 @click.option(
     "--download-dir", type=click.Path(), metavar="DIR", help="Default: downloads/RUN beside the database."

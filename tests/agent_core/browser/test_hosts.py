@@ -51,7 +51,7 @@ async def test_the_allow_list_covers_subdomains_and_no_lookalike(dns):
 async def test_a_private_address_needs_its_own_host_named(dns):
     dns |= {"corp.test": ["private"], "wiki.corp.test": ["private"], "mixed.test": ["public", "private"]}
     for rules in (HostRules("http://corp.test/", []), HostRules(None, ["corp.test"])):
-        assert await rules.addresses("corp.test") == ["private"]
+        assert await rules.addresses("corp.test", 443) == ["private"]
         assert "private address" in await rules.refusal("http://wiki.corp.test/")
     assert "private address" in await HostRules(None, []).refusal("http://mixed.test/")
 
@@ -59,7 +59,7 @@ async def test_a_private_address_needs_its_own_host_named(dns):
 async def test_a_named_public_host_cannot_turn_private(dns):
     dns["shop.test"] = ["public"]
     rules = HostRules("https://shop.test/", [])
-    await rules.addresses("shop.test")
+    await rules.addresses("shop.test", 443)
     dns["shop.test"] = ["private"]
     with pytest.raises(Blocked):
-        await rules.addresses("shop.test")
+        await rules.addresses("shop.test", 443)

@@ -15,7 +15,7 @@ from aiohttp import web
 from PIL import Image
 
 from agent_core.browser.discovery import find_browser, is_root
-from agent_core.browser.launch import GATED
+from agent_core.browser.launch import PROXY_ONLY
 from agent_core.browser.login import save_login
 from agent_core.browser.observation import BrowserLost
 from agent_core.browser.options import PageOptions
@@ -139,7 +139,7 @@ async def test_a_cdp_endpoint_on_a_2x_display_keeps_sizes_and_each_runs_rules(vi
         "--disable-background-networking",
         "--disable-component-update",
     ]
-    flags += [GATED[0] + ", EXCLUDE 127.0.0.2", *["--no-sandbox"] * is_root()]
+    flags += [PROXY_ONLY[0] + ", EXCLUDE 127.0.0.2", *["--no-sandbox"] * is_root()]
     away = site.url("/away", "127.0.0.2")
     site.redirect("/hop", away)
     site.pages["/away"] = "<iframe src=/inner></iframe>"
@@ -180,8 +180,8 @@ async def test_no_browser_is_a_setup_error(monkeypatch, closed_port):
 async def test_a_login_made_in_a_window_is_private_and_reusable(visit_with, site, tmp_path, monkeypatch):
     site.pages["/login"] = "<script>document.cookie = 'user=ann'; fetch('/done')</script>"
     path = tmp_path / "login.json"
-    quiet = tmp_path / "browser"  # the login window has no gate, so keep it on loopback here
-    quiet.write_text(f'#!/bin/sh\nexec "{find_browser()}" "{GATED[0]}" "$@"\n')
+    quiet = tmp_path / "browser"  # the login window has no host rules, so keep it on loopback here
+    quiet.write_text(f'#!/bin/sh\nexec "{find_browser()}" "{PROXY_ONLY[0]}" "$@"\n')
     quiet.chmod(0o700)
     monkeypatch.setenv("CACHEWATCH_BROWSER", str(quiet))
     with started("Xvfb", "-displayfd", "1", stderr=subprocess.DEVNULL) as display:
