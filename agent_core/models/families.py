@@ -1,31 +1,29 @@
-"""Model names, and what the providers document about each family. Prices live in `pricing`."""
+"""Model names, and what the providers document about each family of models."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 from agent_core.errors import SetupError
 from policies.traits import CacheRules, ImageRule, Traits
 
-Provider = Literal["anthropic", "openai", "compatible"]
-PROVIDERS: tuple[Provider, ...] = get_args(Provider)
-
 CLAUDE_IMAGES = ImageRule(patch=28)
 GPT_IMAGES = ImageRule(patch=32, multiplier=1.2)
 UNKNOWN_WINDOW = 128_000
+CLAUDE_NAME = re.compile("claude")
+GPT_NAME = re.compile(r"^(gpt-\d|o\d|chatgpt)")
 
 
 @dataclass(frozen=True, slots=True)
 class ModelName:
-    provider: Provider
+    provider: str
     name: str
 
     @classmethod
     def parse(cls, text: str) -> "ModelName":
         prefix, _, name = text.partition(":")
-        for provider in PROVIDERS:
-            if provider == prefix and name.strip():
-                return cls(provider, name)
+        if prefix in ("anthropic", "openai", "compatible") and name.strip():
+            return cls(prefix, name)
         raise SetupError(
             f"unknown model {text!r}: write PROVIDER:NAME, where PROVIDER is anthropic, openai or compatible "
             "(for example anthropic:claude-sonnet-5-6)"
@@ -35,13 +33,25 @@ class ModelName:
         return f"{self.provider}:{self.name}"
 
 
-def documented_traits(model: ModelName) -> Traits:
-    if model.provider == "anthropic":
-        return _claude(model.name)
-    if model.provider == "openai":
-        return _gpt(model.name)
-    if "claude" in model.name:  # through a gateway, Claude still caches only at markers
-        return _claude(model.name)
+@dataclass(frozen=True, slots=True)
+class Provider:
+    prefix: str  # of its models' names, and its id in genai-prices
+    traits: Callable[[str], Traits]  # of the model with that name
+    # Matches the names of its own models. None for a server that anyone can run, which has no address or
+    # prices of its own and may need no key.
+    own_models: re.Pattern[str] | None = None
+
+    @property
+    def is_hosted(self) -> bool:
+        return self.own_models is not None
+
+
+def traits_by_name(name: str) -> Traits:
+    """A model keeps its maker's cache rules when a gateway serves it."""
+    if CLAUDE_NAME.search(name):
+        return claude_traits(name)
+    if GPT_NAME.match(name.rpartition("/")[2]):
+        return gpt_traits(name)
     return Traits(CacheRules("automatic"), GPT_IMAGES, UNKNOWN_WINDOW, write_rate=1.0)
 
 
@@ -50,7 +60,7 @@ def _version(pattern: str, name: str) -> tuple[int, int]:
     return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
 
 
-def _claude(name: str) -> Traits:
+def claude_traits(name: str) -> Traits:
     version = _version(r"claude-[a-z]+-(\d{1,2})(?:[-.](\d)(?!\d))?(?!\d)", name)
     is_top_line = "fable" in name or "mythos" in name
     is_long = version >= (4, 6)
@@ -72,8 +82,8 @@ def _claude_minimum(name: str, version: tuple[int, int]) -> int:
     return {(4, 5): 4096, (4, 6): 4096, (4, 7): 2048}.get(version, 1024) if "opus" in name else 1024
 
 
-def _gpt(name: str) -> Traits:
-    version = _version(r"gpt-(\d+)(?:\.(\d+))?", name)
+def gpt_traits(name: str) -> Traits:
+    version = _version(r"gpt-(\d)(?!\d)(?:\.(\d+))?", name)  # Azure writes 3.5 as gpt-35
     has_breakpoints = version >= (5, 6)
     return Traits(
         cache=(

@@ -1,6 +1,6 @@
 """From token counts to dollars."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, astuple, dataclass, replace
 from decimal import Decimal
 
 from storage.records import Json, Tokens
@@ -18,6 +18,22 @@ class Rates:
     cache_write: Decimal
     cache_write_long: Decimal
 
+    @classmethod
+    def of(
+        cls,
+        plain: Decimal,
+        output: Decimal,
+        read: Decimal | None,
+        write: Decimal | None,
+        long: Decimal | None,
+    ) -> "Rates":
+        """Where a cache rate is not given, the next simpler one applies."""
+        write = plain if write is None else write
+        return cls(plain, output, plain if read is None else read, write, write if long is None else long)
+
+    def times(self, factor: Decimal) -> "Rates":
+        return Rates(*(rate * factor for rate in astuple(self)))
+
 
 @dataclass(frozen=True, slots=True)
 class Prices:
@@ -27,6 +43,10 @@ class Prices:
 
     def rates(self, prompt_tokens: int) -> Rates:
         return next((rates for above, rates in reversed(self.tiers) if prompt_tokens > above), self.base)
+
+    def times(self, factor: Decimal) -> "Prices":
+        tiers = tuple((above, rates.times(factor)) for above, rates in self.tiers)
+        return replace(self, base=self.base.times(factor), tiers=tiers)
 
     def cost(self, tokens: Tokens) -> Decimal:
         rates = self.rates(tokens.prompt)

@@ -1,4 +1,4 @@
-"""Pieces shared by the three readers of requests."""
+"""Pieces shared by the readers of requests."""
 
 import json
 import re

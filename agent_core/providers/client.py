@@ -11,17 +11,12 @@ from importlib import import_module
 from typing import Any
 
 from agent_core.errors import SetupError
-from agent_core.models.families import Provider
 from agent_core.providers.failures import MALFORMED, ProviderFailure, from_error
 from agent_core.providers.reading import Assembler
-from agent_core.providers.registry import BY_PROVIDER, SIMULATED_HEADER
+from agent_core.providers.registry import APIS, SIMULATED_HEADER, api_for
 from storage.records import Json
 
-KEY_VARIABLES: dict[Provider, str] = {
-    "anthropic": "ANTHROPIC_API_KEY",
-    "openai": "OPENAI_API_KEY",
-    "compatible": "OPENAI_API_KEY",
-}
+KEY_VARIABLES = {api.provider.prefix: api.sdk.key_variable for api in APIS}
 NO_KEY = "no-key-needed"
 CONNECT_SECONDS = 15.0
 
@@ -30,24 +25,25 @@ def key_in(variable: str) -> str:
     return os.environ.get(variable, "").strip()
 
 
-def missing_key(provider: Provider) -> str | None:
+def missing_key(provider: str) -> str | None:
     """The variable that must be set before this provider can be called, if it is not."""
-    variable = KEY_VARIABLES[provider]
-    return None if provider == "compatible" or key_in(variable) else variable
+    api = api_for(provider)
+    return api.sdk.key_variable if api.provider.is_hosted and not key_in(api.sdk.key_variable) else None
 
 
 @dataclass(frozen=True, slots=True)
 class Account:
-    provider: Provider
+    provider: str
     base_url: str | None
     key: str = field(repr=False)
 
     @classmethod
-    def from_environment(cls, provider: Provider, base_url: str | None) -> "Account":
-        variable = KEY_VARIABLES[provider]
+    def from_environment(cls, provider: str, base_url: str | None) -> "Account":
+        api = api_for(provider)
+        variable = api.sdk.key_variable
         key = key_in(variable)
-        if provider == "compatible" and not base_url:
-            raise SetupError("a compatible model needs --base-url, such as http://127.0.0.1:8080/v1")
+        if not (api.provider.is_hosted or base_url):
+            raise SetupError(f"a {provider} model needs --base-url, such as http://127.0.0.1:8080/v1")
         if missing_key(provider):
             raise SetupError(
                 f"{variable} is not set: export your key, or try `cachewatch demo`, which needs none"
@@ -62,8 +58,9 @@ class Client:
 
     def __init__(self, account: Account) -> None:
         self._account = account
-        self._sdk: Any = import_module("anthropic" if account.provider == "anthropic" else "openai")
-        make = self._sdk.AsyncAnthropic if account.provider == "anthropic" else self._sdk.AsyncOpenAI
+        self._api = api_for(account.provider)
+        self._sdk: Any = import_module(self._api.sdk.module)
+        make = getattr(self._sdk, self._api.sdk.client)
         # The SDKs' own retries are invisible, and OpenAI's would repeat a call on exhausted quota.
         self._client = make(api_key=account.key, base_url=account.base_url, max_retries=0)
         self._not_before = 0.0
@@ -119,20 +116,18 @@ class Client:
             response = json.loads(content)
             if isinstance(response, dict) and response.get("error"):
                 raise self._failure(200, response, {})
-            if isinstance(response, dict) and response.keys() & {"content", "output", "choices"}:
+            if isinstance(response, dict) and self._api.reply_field in response:
                 return response
         raise ProviderFailure("the server's answer is not a model's reply: check --base-url", "give_up")
 
     async def _open(self, body: bytes, stall_seconds: float) -> Any:
         # The SDK's generic `post` sends these very bytes, so the record is exact, and it hands over the
         # events as plain JSON, with any fields that only this server knows.
-        options: Json = {"timeout": self._sdk.Timeout(stall_seconds, connect=CONNECT_SECONDS)}
-        if self._account.provider != "anthropic":
-            options["security"] = {"bearer_auth": True}  # never an admin key from the environment
+        timeout = self._sdk.Timeout(stall_seconds, connect=CONNECT_SECONDS)
         return await self._client.post(
-            BY_PROVIDER[self._account.provider].path,
+            self._api.path,
             content=body,
-            options=options,
+            options=self._api.sdk.options | {"timeout": timeout},
             cast_to=object,
             stream=True,
             stream_cls=self._sdk.AsyncStream[object],

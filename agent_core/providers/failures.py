@@ -1,5 +1,6 @@
 """What a provider's error means for the run."""
 
+import json
 import re
 import time
 from collections.abc import Mapping
@@ -7,13 +8,22 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-Remedy = Literal["retry", "back_off", "too_large", "too_long", "give_up"]
+Remedy = Literal["retry", "back_off", "too_large", "too_long", "no_images", "give_up"]
 
 _NO_QUOTA = re.compile(
     r"insufficient_quota|spend_limit|usage_limit_exceeded|credit.balance|billing_error|billing_hard_limit"
 )
 _TOO_LARGE = re.compile(r"request_too_large|too many images", re.I)
 _TOO_LONG = re.compile(r"prompt is too long|context.(length|window|size)|exceed_context", re.I)
+_IMAGE = r"(?:images?|image_url|vision|multi-?modal)"
+_NO_IMAGES = re.compile(
+    rf"\b{_IMAGE}\b[^.]{{0,40}}(not (currently |yet )?(supported|allowed|enabled)|only supported|unsupported)"
+    rf"|(not|n't|no endpoints found that) (currently )?(support|accept)[^.]{{0,30}}\b{_IMAGE}\b"
+    rf"|not an? {_IMAGE} model|(unknown|unsupported|invalid) (variant|(content |part )*type)\W+{_IMAGE}\b"
+    r"|data required for image input|\.content\W+ must be a string",
+    re.I,
+)
+_BAD_IMAGE = re.compile(r"image (format|size|type|dimensions)|media.?type|mime", re.I)
 _CROWDED = re.compile(r"rate_limit|overloaded|slow_down")
 _HINTS = {
     401: "check the API key",
@@ -26,24 +36,55 @@ MALFORMED = (ValueError, LookupError, TypeError, AttributeError)  # from reading
 
 class ProviderFailure(Exception):
     def __init__(
-        self, message: str, remedy: Remedy, *, billed: bool = False, wait: float | None = None
+        self,
+        message: str,
+        remedy: Remedy,
+        *,
+        billed: bool = False,
+        wait: float | None = None,
+        objection: str = "",
     ) -> None:
         super().__init__(message)
         self.remedy = remedy  # back_off is a retry that every run on the same key waits for
         self.billed = billed  # the provider may have started work
         self.wait = wait  # seconds that the provider asked for
+        self.objection = objection  # all that the server said, if it found fault with the request itself
 
 
 def from_error(status: int, body: Any, headers: Mapping[str, str]) -> ProviderFailure:
     """Status 200 stands for an error inside a stream."""
     error = body.get("error", body) if isinstance(body, dict) else body
-    said = error.get("message") or error if isinstance(error, dict) else error
     where = "an error in mid-stream" if status == 200 else f"HTTP {status}"
-    message = f"{where}: {' '.join(str(said).split())[:MESSAGE_CHARS]}"
+    message = f"{where}: {' '.join(error_message(error).split())[:MESSAGE_CHARS]}"
+    is_billed = status == 200
+    if is_billed and isinstance(error, dict) and error.get("code") in range(400, 600):
+        status = error["code"]  # a gateway passes on the status that it was given
     remedy, hint = _judge(status, str(error), headers)
+    objects = remedy == "give_up" and status in (200, 400, 404, 422)
     return ProviderFailure(
-        f"{message} ({hint})" if hint else message, remedy, billed=status == 200, wait=_retry_after(headers)
+        f"{message} ({hint})" if hint else message,
+        remedy,
+        billed=is_billed,
+        wait=_retry_after(headers),
+        objection=f"{error_message(error)} {error}" if objects else "",
     )
+
+
+def error_message(error: Any) -> str:
+    """The sentence in an error's JSON, and with it that of the provider behind a gateway."""
+    if isinstance(error, str) and error.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            error = json.loads(error)
+    if isinstance(error, list) and len(error) == 1:  # Gemini's
+        error = error[0]
+    if not isinstance(error, dict):
+        return str(error)
+    if error.get("error"):
+        return error_message(error["error"])
+    said, behind = str(error.get("message") or error), error.get("metadata")
+    if isinstance(behind, dict) and behind.get("raw"):
+        return f"{said} ({behind.get('provider_name') or 'the provider'}: {error_message(behind['raw'])})"
+    return said
 
 
 def _judge(status: int, error: str, headers: Mapping[str, str]) -> tuple[Remedy, str | None]:
@@ -53,7 +94,7 @@ def _judge(status: int, error: str, headers: Mapping[str, str]) -> tuple[Remedy,
         return "too_large", None
     if status in (200, 400) and _TOO_LONG.search(error):
         return "too_long", None
-    if re.search(r"image.{0,40}not supported|not support.{0,20}(image|multimodal)", error, re.I):
+    if _NO_IMAGES.search(error) and not _BAD_IMAGE.search(error):
         return "give_up", "use --screenshots off with a text-only model"
     if headers.get("x-should-retry") == "false":
         return "give_up", None

@@ -1,21 +1,20 @@
 """What every API's reader produces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
+from math import inf
+from secrets import token_hex
 from typing import Any, Literal, Protocol
 
-from policies.history import Reply
+from agent_core.models.billing import Served, terms_in
+from agent_core.providers.blocks import compact
+from policies.history import Reply, ToolCall
+from policies.prompt import Prompt
 from storage.records import Json, Tokens
 
 Stop = Literal["complete", "truncated", "refused"]
-
-
-@dataclass(frozen=True, slots=True)
-class SideUsage:
-    """Billed work that the top-level counters leave out, such as a server-side compaction."""
-
-    model: str | None  # None: the model of the request
-    tokens: Tokens
+NO_NAME = "unnamed"
+TICKS_A_DOLLAR = 10**10
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +24,17 @@ class Reading:
     thinking: str
     stop: Stop
     tokens: Tokens | None  # None where the response carries no usage
-    side_usage: tuple[SideUsage, ...] = ()
-    billed: Decimal | None = None  # where the server states the charge itself
+    served: Served = field(default_factory=Served)
     diagnostics: Json | None = None
-    searches: int = 0  # web searches, which are billed by the piece
-    unpriced: str | None = None  # other billed work that the response reports, in words
+    refusal: str = ""  # the provider's own reason, where `stop` is "refused"
+    # The provider ran tools of its own, so the counters add up several passes over the prompt.
+    used_hosted_tools: bool = False
+
+
+class PromptReader(Protocol):
+    """Keep one for a conversation: it skips the message objects that it has just read."""
+
+    def read(self, body: Json) -> Prompt: ...
 
 
 class Assembler(Protocol):
@@ -44,10 +49,35 @@ class Assembler(Protocol):
         """The response so far; empty before the first event."""
 
 
-def stated_charge(usage: Json) -> Decimal | None:
-    """OpenRouter's `cost`. With the user's own provider key it is only a fee, so not the charge."""
-    cost: Any = usage.get("cost")
-    return Decimal(str(cost)) if isinstance(cost, int | float) and not usage.get("is_byok") else None
+def served_by(response: Json) -> Served:
+    """What any API's response can state about its price."""
+    usage, model = response.get("usage") or {}, response.get("model")
+    return Served(model if isinstance(model, str) else None, terms_in(response, usage), _stated_charge(usage))
+
+
+def _stated_charge(usage: Json) -> Decimal | None:
+    cost = usage.get("cost")
+    if usage.get("is_byok"):  # OpenRouter with the user's own provider key, where `cost` is only its fee
+        upstream = _amount((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+        return upstream + (_amount(cost) or 0) if upstream else None
+    if (ticks := _amount(usage.get("cost_in_usd_ticks"))) is not None:  # xAI
+        return ticks / TICKS_A_DOLLAR
+    if isinstance(cost, dict):  # Perplexity
+        return _amount(cost.get("total_cost"))
+    return _amount(usage.get("estimated_cost") if cost is None else cost)  # DeepInfra; OpenRouter
+
+
+def _amount(value: Any) -> Decimal | None:
+    return Decimal(str(value)) if type(value) in (int, float) and 0 <= value < inf else None
+
+
+def tool_call(call_id: Any, name: Any, arguments: Any) -> ToolCall:
+    """A call with a part missing gets a stand-in for it, so that it can be answered and sent back."""
+    return ToolCall(
+        call_id if call_id and isinstance(call_id, str) else f"call_{token_hex(8)}",
+        name if name and isinstance(name, str) else NO_NAME,
+        arguments if isinstance(arguments, str) else compact({} if arguments is None else arguments),
+    )
 
 
 def inclusive_tokens(prompt: int, output: int, read: int | None, write: int | None, long: int = 0) -> Tokens:

@@ -1,69 +1,30 @@
-"""The three wire APIs behind one interface."""
+"""The wire APIs. A new one is a folder beside these, and an entry in `APIS`."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from agent_core.errors import SetupError
+from agent_core.providers.api import Api as Api
+from agent_core.providers.chat import CHAT as CHAT
+from agent_core.providers.messages import MESSAGES as MESSAGES
+from agent_core.providers.reading import PromptReader as PromptReader
+from agent_core.providers.responses import RESPONSES as RESPONSES
 
-from agent_core.models.families import Provider
-from agent_core.providers.chat import reader as chat
-from agent_core.providers.messages import reader as messages
-from agent_core.providers.reading import Assembler, Reading
-from agent_core.providers.responses import reader as responses
-from policies.prompt import Prompt
-from storage.records import Json
-
+APIS = [MESSAGES, RESPONSES, CHAT]
+COMMON_API = CHAT  # the one that anyone's server speaks
 SIMULATED_HEADER = "x-cachewatch-simulated"  # on every response of the sandbox
 
 
-class PromptReader(Protocol):
-    """Keep one for a conversation: it skips the message objects that it has just read."""
-
-    def read(self, body: Json) -> Prompt: ...
-
-
-class ErrorBody(Protocol):
-    def __call__(self, status: int, message: str, code: str | None = None) -> Json: ...
+def api_for(provider: str) -> Api:
+    """By the prefix of a model's name."""
+    return next(api for api in APIS if api.provider.prefix == provider)
 
 
-@dataclass(frozen=True, slots=True)
-class Api:
-    name: str
-    path: str  # below the SDK's base URL
-    history_field: str
-    prompt_reader: Callable[[], PromptReader]
-    assembler: Callable[[], Assembler]
-    read_response: Callable[[Json], Reading]
-    error_body: ErrorBody
+def api_named(name: str) -> Api:
+    """By the name that is stored with a call."""
+    for api in APIS:
+        if api.name == name:
+            return api
+    raise SetupError(f"this version of cachewatch does not know the API {name!r}")
 
-
-MESSAGES = Api(
-    "messages",
-    "/v1/messages",
-    "messages",
-    messages.PromptReader,
-    messages.StreamAssembler,
-    messages.read_response,
-    messages.error_body,
-)
-RESPONSES = Api(
-    "responses",
-    "/responses",
-    "input",
-    responses.PromptReader,
-    responses.StreamAssembler,
-    responses.read_response,
-    responses.error_body,
-)
-CHAT = Api(
-    "chat",
-    "/chat/completions",
-    "messages",
-    chat.PromptReader,
-    chat.StreamAssembler,
-    chat.read_response,
-    chat.error_body,
-)
 
 OUTPUT_LIMIT_FIELDS = ("max_tokens", "max_output_tokens", "max_completion_tokens")
-BY_NAME = {api.name: api for api in (MESSAGES, RESPONSES, CHAT)}
-BY_PROVIDER: dict[Provider, Api] = {"anthropic": MESSAGES, "openai": RESPONSES, "compatible": CHAT}
+BY_NAME = {api.name: api for api in APIS}
+BY_PROVIDER = {api.provider.prefix: api for api in APIS}

@@ -1,10 +1,13 @@
-"""What the three writers of requests share."""
+"""What the writers of requests share."""
 
 import json
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from agent_core.models.catalogue import Model
+from agent_core.providers import refusals
 from agent_core.reuse import Reuse
 from policies.history import Image, Turn
 from policies.plan import Plan
@@ -22,12 +25,15 @@ class Preamble:
     cache_key: str
 
 
-class Dialect(ABC):
+class Writer(ABC):
     """Writes one run's requests. Turns that did not change give the very same message objects again."""
+
+    optional_fields: Collection[str] = ()  # a request still does its job without any of these
 
     def __init__(self, model: Model, preamble: Preamble) -> None:
         self.model = model
         self.preamble = preamble
+        self.dropped: set[str] = set()  # the fields that the server has refused
         self._turns = Reuse(self.write_turn)
 
     def messages(self, plan: Plan) -> list[Json]:
@@ -39,6 +45,18 @@ class Dialect(ABC):
         if plan.history.rider:
             messages.append({"role": "user", "content": [self.image_part(plan.history.rider)]})
         return messages
+
+    def adapt(self, objection: str, body: Json, history: list[Json]) -> str | None:
+        """Stop sending what the server objects to in this request. Says what changes, if anything does."""
+        sent = {name for part in (body, *history) for name in refusals.field_names(part)}
+        if name := refusals.refused_field(objection, sent.intersection(self.optional_fields)):
+            self.dropped.add(name)
+            return f"the server does not take {name}, so this run leaves it out"
+        return None
+
+    def rewrite_turns(self) -> None:
+        """Call this once `write_turn` would no longer give what it gave before."""
+        self._turns = Reuse(self.write_turn)
 
     @abstractmethod
     def body(self, plan: Plan, max_output: int, previous: Json) -> Json:
@@ -60,6 +78,11 @@ def with_last_part(message: Json, field: str, addition: Json) -> Json:
 
 def data_url(image: Image) -> str:
     return f"data:image/jpeg;base64,{image.base64}"
+
+
+def sendable_name(name: str) -> str:
+    """The APIs refuse a history in which a call's name is not one that a tool could have."""
+    return re.sub(r"[^a-zA-Z0-9_-]", "_", name)[:64]
 
 
 def parse_arguments(text: str) -> Json | None:

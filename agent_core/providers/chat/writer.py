@@ -2,40 +2,89 @@
 
 import json
 
+from agent_core.models.catalogue import Model
+from agent_core.models.families import GPT_NAME
+from agent_core.providers import refusals
 from agent_core.providers.messages.writer import MARKER
-from agent_core.providers.writing import NO_REPLY, Dialect, data_url, parse_arguments, with_last_part
-from policies.history import Image, Reply, Turn
+from agent_core.providers.openai_common import BREAKPOINT, CACHE_FIELDS, cache_mode
+from agent_core.providers.writing import (
+    NO_REPLY,
+    Preamble,
+    Writer,
+    data_url,
+    parse_arguments,
+    sendable_name,
+    with_last_part,
+)
+from policies.history import Image, Reply, ToolCall, Turn
 from policies.plan import Plan
 from storage.records import Json
 
+LIMIT_FIELDS = ("max_tokens", "max_completion_tokens")
+# What Google documents for a call whose own signature is lost.
+NO_SIGNATURE: Json = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+_ESSENTIAL = {"role", "content", "tool_calls", "id", "type", "function"}  # of a reply, and of its calls
+_MARKERS = {"lookback": MARKER, "breakpoints": BREAKPOINT}
 
-class ChatDialect(Dialect):
+
+class ChatWriter(Writer):
+    def __init__(self, model: Model, preamble: Preamble) -> None:
+        super().__init__(model, preamble)
+        self.optional_fields: set[str] = {"stream_options", "cache_control", *CACHE_FIELDS}
+        self._is_gpt = bool(GPT_NAME.match(model.name.name.rpartition("/")[2]))
+        # The first is in use. A server that does not know max_completion_tokens may ignore it.
+        self._limit_fields = LIMIT_FIELDS[::-1] if self._is_gpt else LIMIT_FIELDS
+        self._marker = _MARKERS.get(model.traits.cache.style)
+        self._marks_whole_results = False
+        self._reply_defaults: Json = {}
+        self._call_defaults: Json = {}
+
     def body(self, plan: Plan, max_output: int, previous: Json) -> Json:
         system = {"role": "system", "content": self._content(self.preamble.system)}
+        settings: Json = {"prompt_cache_key": self.preamble.cache_key} if self._is_gpt else {}
+        if self._marker is BREAKPOINT:
+            settings["prompt_cache_options"] = cache_mode(self.dropped)
         return {
             "model": self.model.name.name,
-            "max_tokens": max_output,
+            self._limit_fields[0]: max_output,
             "stream": True,
             "stream_options": {"include_usage": True},
+            **settings,
             "tools": [{"type": "function", "function": tool} for tool in self._own_tools()],
-            "messages": [self.marked(system) if self._takes_markers else system, *self.messages(plan)],
+            "messages": [self.marked(system), *self.messages(plan)],
         }
+
+    def adapt(self, objection: str, body: Json, history: list[Json]) -> str | None:
+        if refusals.refused_field(objection, self._limit_fields[:1]) and len(self._limit_fields) > 1:
+            refused, self._limit_fields = self._limit_fields[0], self._limit_fields[1:]
+            return f"the server does not take {refused}, so this run sends {self._limit_fields[0]}"
+        is_misplaced = "tool" in objection and refusals.refused_field(objection, ["cache_control"])
+        if is_misplaced and self._marker is MARKER and not self._marks_whole_results:
+            self._marks_whole_results = True
+            return "the server does not take cache_control inside a tool result, so this run marks the message"
+        for name, defaults, blank in (
+            ("reasoning_content", self._reply_defaults, {"reasoning_content": ""}),
+            ("thought_signature", self._call_defaults, NO_SIGNATURE),
+        ):
+            if refusals.demands(objection, name) and not defaults:
+                defaults.update(blank)
+                self.rewrite_turns()
+                return f"the server wants {name} on every reply, so this run adds one where there is none"
+        for reply in (message for message in history if message["role"] == "assistant"):
+            self.optional_fields |= set(reply).union(*reply.get("tool_calls", ())) - _ESSENTIAL
+        return super().adapt(objection, body, history)
 
     def _own_tools(self) -> list[Json]:
         """A server may put the tools first and reuse any shared prefix, so they name the run as well."""
         first, *rest = self.preamble.tools
         return [first | {"description": f"(Run {self.preamble.cache_key}.) {first['description']}"}, *rest]
 
-    @property
-    def _takes_markers(self) -> bool:
-        return self.model.traits.cache.style == "lookback"
-
     def _content(self, text: str) -> str | list[Json]:
         """A plain string suits the most servers, but only a part can carry a marker."""
-        return [{"type": "text", "text": text}] if self._takes_markers else text
+        return [{"type": "text", "text": text}] if self._marker else text
 
     def write_turn(self, turn: Turn) -> list[Json]:
-        messages = [_reply_message(turn.reply)] if turn.reply else []
+        messages = [self._reply_message(turn.reply)] if turn.reply else []
         for result in turn.results:
             speaker = (
                 {"role": "user"}
@@ -51,25 +100,28 @@ class ChatDialect(Dialect):
         return {"type": "image_url", "image_url": {"url": data_url(image)}}
 
     def marked(self, message: Json) -> Json:
-        # A marker inside a tool result is refused, so gateways take it on the message.
-        return message | MARKER if message["role"] == "tool" else with_last_part(message, "content", MARKER)
+        if self._marker is None:
+            return message
+        if self._marks_whole_results and message["role"] == "tool":
+            return message | self._marker
+        return with_last_part(message, "content", self._marker)
+
+    def _reply_message(self, reply: Reply) -> Json:
+        message: Json = {"role": "assistant", "content": None} | self._reply_defaults
+        for part in reply.parts:
+            message |= json.loads(part.json)
+        message.pop("channel", None)  # Groq streams it, and refuses it
+        message["content"] = message["content"] or reply.text or (None if reply.calls else NO_REPLY)
+        if reply.calls:
+            given = message.get("tool_calls") or [{"id": call.id, "type": "function"} for call in reply.calls]
+            message["tool_calls"] = [
+                self._call_defaults | extra | {"function": _function(call)}
+                for call, extra in zip(reply.calls, given, strict=True)
+            ]
+        return message
 
 
-def _reply_message(reply: Reply) -> Json:
-    message: Json = {"role": "assistant", "content": reply.text or (None if reply.calls else NO_REPLY)}
-    for part in reply.parts:
-        message |= json.loads(part.json)
-    if reply.calls:
-        given = message.get("tool_calls") or [{"id": call.id, "type": "function"} for call in reply.calls]
-        message["tool_calls"] = [
-            # Servers that parse the history refuse arguments that broke off.
-            extra
-            | {
-                "function": {
-                    "name": call.name,
-                    "arguments": call.arguments if parse_arguments(call.arguments) else "{}",
-                }
-            }
-            for call, extra in zip(reply.calls, given, strict=True)
-        ]
-    return message
+def _function(call: ToolCall) -> Json:
+    """Servers that parse the history refuse arguments that broke off."""
+    arguments = call.arguments if parse_arguments(call.arguments) else "{}"
+    return {"name": sendable_name(call.name), "arguments": arguments}

@@ -1,14 +1,14 @@
-"""Anthropic's Messages API."""
+"""Reading the requests and responses of the Messages API."""
 
-import json
 from dataclasses import replace
-from typing import Any
 
+from agent_core.models.billing import Served, SideUsage
 from agent_core.models.families import CLAUDE_IMAGES
 from agent_core.providers import blocks as make
-from agent_core.providers.reading import Reading, SideUsage, Stop, stated_charge, whole_tokens
+from agent_core.providers.reading import Reading, Stop, served_by, tool_call, whole_tokens
+from agent_core.providers.writing import parse_arguments, sendable_name
 from agent_core.reuse import Reuse
-from policies.history import Part, Reply, ToolCall
+from policies.history import Part, Reply
 from policies.prompt import Block, Kind, Prompt
 from storage.records import Json, Tokens
 
@@ -101,103 +101,48 @@ def _part_blocks(part: Json, role: str, kind: Kind = "text", owner: str = "") ->
             return [make.file_block(part, kind, role)]
 
 
-class StreamAssembler:
-    def __init__(self) -> None:
-        self.finished = False
-        self.error: Json | None = None
-        self._message: Json = {}
-        self._blocks: dict[int, Json] = {}
-        self._inputs: dict[int, str] = {}
-
-    def feed(self, event: Json) -> None:
-        match event.get("type"):
-            case "message_start":
-                self._message = dict(event["message"])
-            case "content_block_start":
-                self._blocks[event["index"]] = dict(event["content_block"])
-            case "content_block_delta":
-                self._extend(event["index"], event["delta"])
-            case "message_delta":
-                # These counters are cumulative: they replace the earlier ones, unless null.
-                counters = {
-                    key: value for key, value in (event.get("usage") or {}).items() if value is not None
-                }
-                self._message |= event.get("delta") or {}
-                self._message["usage"] = (self._message.get("usage") or {}) | counters
-            case "message_stop":
-                self.finished = True
-            case "error":
-                self.error = event.get("error") or {}
-
-    def _extend(self, index: int, delta: Json) -> None:
-        block = self._blocks[index]
-        if "partial_json" in delta:
-            self._inputs[index] = self._inputs.get(index, "") + delta["partial_json"]
-        elif "citation" in delta:
-            block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
-        for key in ("text", "thinking", "signature", "content"):
-            if isinstance(delta.get(key), str):
-                block[key] = (block.get(key) or "") + delta[key]
-
-    def response(self) -> Json:
-        if not self._message:
-            return {}
-        content = [
-            block | {"input": _parsed(self._inputs[index])} if self._inputs.get(index) else block
-            for index, block in self._blocks.items()
-        ]
-        return self._message | {"content": content}
-
-
-def _parsed(arguments: str) -> Any:
-    """Arguments that broke off stay text, so that the loop can tell the model what was wrong."""
-    try:
-        return json.loads(arguments)
-    except ValueError:
-        return arguments
-
-
 def read_response(response: Json) -> Reading:
     content: list[Json] = response.get("content") or []
-    calls = tuple(
-        ToolCall(block["id"], block["name"], _arguments(block.get("input", {})))
-        for block in content
-        if block.get("type") == "tool_use"
-    )
-    parts = tuple(
-        Part(make.compact(_resendable(block)), block.get("type") in THINKING_TYPES)
-        for block in content
-        if block.get("type") != "text" or block.get("text", "").strip()
-    )
+    calls, parts = [], []
+    for block in content:
+        if block.get("type") == "tool_use":
+            call = tool_call(block.get("id"), block.get("name"), block.get("input"))
+            calls.append(call)
+            arguments = parse_arguments(call.arguments) or {}
+            block = block | {"id": call.id, "name": sendable_name(call.name), "input": arguments}
+        if block.get("type") != "text" or block.get("text", "").strip():
+            parts.append(Part(make.compact(block), block.get("type") in THINKING_TYPES))
     text = "\n".join(block.get("text", "") for block in content if block.get("type") == "text")
-    usage = response.get("usage") or {}
-    iterations = usage.get("iterations") or ()
-    fell_back = any(iteration.get("type") == "fallback_message" for iteration in iterations)
+    usage, details = response.get("usage") or {}, response.get("stop_details") or {}
     return Reading(
         id=response.get("id"),
-        reply=Reply(text, calls, parts),
+        reply=Reply(text, tuple(calls), tuple(parts)),
         thinking="\n".join(block["thinking"] for block in content if block.get("thinking")),
         stop=_STOPS.get(response.get("stop_reason"), "complete"),
         tokens=read_usage(usage) if usage else None,
+        served=_served(response, usage),
+        diagnostics=response.get("diagnostics"),
+        refusal=": ".join(str(details[key]) for key in ("category", "explanation") if details.get(key)),
+        used_hosted_tools=any(block.get("type") in ("server_tool_use", "mcp_tool_use") for block in content),
+    )
+
+
+def _served(response: Json, usage: Json) -> Served:
+    iterations, tools = usage.get("iterations") or (), usage.get("server_tool_use") or {}
+    unpriced = {
+        "the fallback to another model": any(one.get("type") == "fallback_message" for one in iterations),
+        "code execution": tools.get("code_execution_requests") or response.get("container"),
+    }
+    return replace(
+        served_by(response),
         side_usage=tuple(
             SideUsage(iteration.get("model"), read_usage(iteration))
             for iteration in iterations
             if iteration.get("type") in ("compaction", "advisor_message")
         ),
-        billed=stated_charge(usage),
-        diagnostics=response.get("diagnostics"),
-        searches=(usage.get("server_tool_use") or {}).get("web_search_requests") or 0,
-        unpriced="the fallback to another model" if fell_back else None,
+        searches=tools.get("web_search_requests") or 0,
+        unpriced=tuple(words for words, happened in unpriced.items() if happened),
     )
-
-
-def _arguments(value: Any) -> str:
-    return value if isinstance(value, str) else make.compact(value)
-
-
-def _resendable(block: Json) -> Json:
-    is_broken = block.get("type") == "tool_use" and not isinstance(block.get("input"), dict)
-    return block | {"input": {}} if is_broken else block
 
 
 def read_usage(usage: Json) -> Tokens:

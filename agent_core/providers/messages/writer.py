@@ -2,7 +2,8 @@
 
 import json
 
-from agent_core.providers.writing import NO_REPLY, Dialect, parse_arguments, with_last_part
+from agent_core.providers.refusals import refused_field
+from agent_core.providers.writing import NO_REPLY, Writer, parse_arguments, with_last_part
 from policies.history import Image, Reply, Result, Turn
 from policies.plan import Plan
 from storage.records import Json
@@ -10,7 +11,10 @@ from storage.records import Json
 MARKER: Json = {"cache_control": {"type": "ephemeral"}}
 
 
-class MessagesDialect(Dialect):
+class MessagesWriter(Writer):
+    optional_fields = ("diagnostics", "cache_control", "caller", "citations")
+    _asks_for_summary = True
+
     def body(self, plan: Plan, max_output: int, previous: Json) -> Json:
         tools = [
             {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
@@ -22,12 +26,19 @@ class MessagesDialect(Dialect):
             "model": self.model.name.name,
             "max_tokens": max_output,
             "stream": True,
-            **(narration if self.model.traits.binds_thinking else {}),
+            **(narration if self.model.traits.binds_thinking and self._asks_for_summary else {}),
             "diagnostics": {"previous_message_id": previous.get("id")},
             "tools": tools,
             "system": [{"type": "text", "text": self.preamble.system} | MARKER],
             "messages": _alternating(self.messages(plan)),
         }
+
+    def adapt(self, objection: str, body: Json, history: list[Json]) -> str | None:
+        # The setting goes alone: blocks of the history have a field of the same name, which must stay.
+        if "thinking" in body and refused_field(objection, ["thinking", "display"]):
+            self._asks_for_summary = False
+            return "the server does not take the thinking setting, so this run leaves it out"
+        return super().adapt(objection, body, history)
 
     def write_turn(self, turn: Turn) -> list[Json]:
         said = [{"role": "assistant", "content": _reply_content(turn.reply)}] if turn.reply else []

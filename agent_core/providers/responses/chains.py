@@ -1,5 +1,6 @@
 """Histories that OpenAI keeps on its side, behind `previous_response_id` or `conversation`."""
 
+from agent_core.providers import chains
 from agent_core.providers.responses.reader import input_items
 from storage.records import Json
 
@@ -13,8 +14,12 @@ def link_of(body: Json) -> str | None:
     return link if isinstance(link, str) else None
 
 
-class Chain:
-    """Follows one conversation's calls, to give each request the history that the provider adds to it."""
+class Chain(chains.Chain):
+    link_of = staticmethod(link_of)
+
+    @staticmethod
+    def link_to(response: Json) -> str | None:
+        return response["id"] if isinstance(response.get("id"), str) else None
 
     def __init__(self) -> None:
         # By id: the history that the call continued, and the items that it added.
@@ -25,7 +30,6 @@ class Chain:
         return link in self._links or link in self._latest
 
     def whole(self, body: Json) -> Json:
-        """The request as if it carried all its history; as far back as that was seen."""
         link, parts = self._response_id(link_of(body)), []
         while link:
             link, items = self._links[link]
@@ -35,13 +39,12 @@ class Chain:
         return body | {"input": [item for items in reversed(parts) for item in items] + input_items(body)}
 
     def add(self, body: Json, response: Json) -> None:
-        """Take in a request, as it was sent, and its response."""
-        link, response_id = link_of(body), response.get("id")
+        link, response_id = link_of(body), self.link_to(response)
         if link is None:  # a client that resends its history would pile up copies of it here
             self._links.clear()
             self._latest.clear()
         is_kept = link is not None or body.get("store") is not False
-        if is_kept and isinstance(response_id, str) and response_id not in self._links:
+        if is_kept and response_id and response_id not in self._links:
             items = input_items(body) + (response.get("output") or [])
             self._links[response_id] = self._response_id(link), items
             if link and not body.get("previous_response_id"):

@@ -1,16 +1,24 @@
-"""OpenAI's Responses API."""
+"""Reading the requests and responses of the Responses API."""
 
 from dataclasses import replace
 
-from agent_core.models.families import GPT_IMAGES
 from agent_core.providers import blocks as make
-from agent_core.providers.reading import Reading, Stop, inclusive_tokens, stated_charge
+from agent_core.providers.openai_common import is_implicit, other_media, part_block
+from agent_core.providers.reading import Reading, Stop, inclusive_tokens, served_by, tool_call
+from agent_core.providers.writing import sendable_name
 from agent_core.reuse import Reuse
 from policies.history import Part, Reply, ToolCall
-from policies.prompt import Block, Kind, Prompt
+from policies.prompt import Block, Prompt
 from storage.records import Json, Tokens
 
 PREFIX_SETTINGS = ("model", "prompt_cache_key", "service_tier", "parallel_tool_calls", "text", "reasoning")
+# Tools that the provider runs, and bills for beside the tokens.
+_UNPRICED_TOOLS = {
+    "image_generation_call": "image generation",
+    "file_search_call": "file searches",
+    "code_interpreter_call": "the code interpreter",
+}
+_HOSTED_TOOLS = {*_UNPRICED_TOOLS, "web_search_call", "mcp_call"}
 
 
 class PromptReader:
@@ -48,10 +56,6 @@ def input_items(body: Json) -> list[Json]:
     return [{"role": "user", "content": given}] if isinstance(given, str) else given
 
 
-def is_implicit(body: Json) -> bool:
-    return (body.get("prompt_cache_options") or {}).get("mode") != "explicit"
-
-
 def _item_blocks(item: Json) -> list[Block]:
     match item.get("type", "message"):
         case "message":
@@ -76,55 +80,13 @@ def _item_blocks(item: Json) -> list[Block]:
             return [make.file_block(item, "text", "assistant")]
 
 
-def part_block(part: Json, role: str, kind: Kind = "text", owner: str = "") -> Block:
-    """A content part of either OpenAI API."""
-    marker = make.marker_of(part)
-    if isinstance(part.get("text"), str):
-        return make.text_block(part["text"], "messages", kind, role, owner=owner, marker=marker)
-    if image := part.get("image_url"):
-        return make.image_block(image if isinstance(image, str) else image["url"], GPT_IMAGES, role, marker)
-    return make.file_block(part, kind, role)
-
-
 def _summary(item: Json) -> str:
     return "\n".join(part.get("text", "") for part in item.get("summary") or ())
 
 
-class StreamAssembler:
-    def __init__(self) -> None:
-        self.finished = False
-        self.error: Json | None = None
-        self._response: Json = {}
-        self._items: list[Json] = []
-        self._unfinished: list[str] = []  # what has come of the item that is being written
-
-    def feed(self, event: Json) -> None:
-        kind = event.get("type")
-        if isinstance(event.get("response"), dict):
-            self._response = event["response"]
-        if kind == "response.output_item.done":
-            self._items.append(event["item"])
-            self._unfinished.clear()
-        elif isinstance(event.get("delta"), str):
-            self._unfinished.append(event["delta"])
-        elif kind in ("response.completed", "response.incomplete"):
-            self.finished = True
-        elif kind == "response.failed":
-            self.error = self._response.get("error") or {}
-        elif kind == "error":
-            self.error = event.get("error") or event
-
-    def response(self) -> Json:
-        # Only the item events are sure to carry the whole encrypted reasoning.
-        items = self._items
-        if self._unfinished and not self.finished:  # kept, since it is billed
-            content = [{"type": "output_text", "text": "".join(self._unfinished)}]
-            items = [*items, {"type": "message", "status": "incomplete", "content": content}]
-        return self._response | {"output": items} if items else self._response
-
-
 def read_response(response: Json) -> Reading:
-    items: list[Json] = response.get("output") or []
+    items = list(map(_resendable, response.get("output") or ()))
+    kinds = [item.get("type") for item in items]
     content = [part for item in items if item.get("type") == "message" for part in item.get("content") or ()]
     calls = tuple(
         _call(item) for item in items if item.get("call_id") and item.get("type", "").endswith("_call")
@@ -133,8 +95,12 @@ def read_response(response: Json) -> Reading:
     last = max((i for i, item in enumerate(items) if item.get("type") != "reasoning"), default=-1)
     parts = tuple(Part(make.compact(item), item.get("type") == "reasoning") for item in items[: last + 1])
     usage, hosted = response.get("usage") or {}, response.get("tool_usage") or {}
-    searches = sum(item.get("type") == "web_search_call" for item in items)
-    made_images = any(item.get("type") == "image_generation_call" for item in items)
+    served = replace(
+        served_by(response),
+        searches=(hosted.get("web_search") or {}).get("num_requests", kinds.count("web_search_call")),
+        unpriced=other_media(usage.get("input_tokens_details"), usage.get("output_tokens_details"))
+        + tuple(words for kind, words in _UNPRICED_TOOLS.items() if kind in kinds),
+    )
     return Reading(
         id=response.get("id"),
         reply=Reply(
@@ -145,19 +111,25 @@ def read_response(response: Json) -> Reading:
         ),
         stop=_stop(response, content),
         tokens=read_usage(usage) if usage else None,
-        billed=stated_charge(usage),
+        served=served,
         diagnostics=response.get("prompt_cache_diagnostics"),
-        searches=(hosted.get("web_search") or {}).get("num_requests", searches),
-        unpriced="image generation" if made_images else None,
+        used_hosted_tools=not _HOSTED_TOOLS.isdisjoint(kinds),
     )
+
+
+def _resendable(item: Json) -> Json:
+    if item.get("type") != "function_call":
+        return item
+    call = tool_call(item.get("call_id"), item.get("name"), item.get("arguments"))
+    return item | {"call_id": call.id, "name": sendable_name(call.name), "arguments": call.arguments}
 
 
 def _call(item: Json) -> ToolCall:
     """A function call, or a call of a built-in tool that the client runs, such as the computer."""
     if item["type"] == "function_call":
-        return ToolCall(item["call_id"], item["name"], item.get("arguments") or "")
+        return ToolCall(item["call_id"], item["name"], item["arguments"])
     given = {key: value for key, value in item.items() if key in ("action", "actions", "input", "operation")}
-    return ToolCall(
+    return tool_call(
         item["call_id"], item.get("name") or item["type"].removesuffix("_call"), make.compact(given)
     )
 
@@ -180,8 +152,3 @@ def read_usage(usage: Json) -> Tokens:
     )
 
 
-def error_body(status: int, message: str, code: str | None = None) -> Json:
-    kind = (
-        "server_error" if status >= 500 else "rate_limit_error" if status == 429 else "invalid_request_error"
-    )
-    return {"error": {"message": message, "type": kind, "param": None, "code": code}}

@@ -2,15 +2,21 @@
 
 import json
 
-from agent_core.providers.writing import NO_REPLY, Dialect, data_url, with_last_part
+from agent_core.providers.openai_common import BREAKPOINT, CACHE_FIELDS, cache_mode
+from agent_core.providers.writing import NO_REPLY, Writer, data_url, with_last_part
 from policies.history import Image, Reply, Result, Turn
 from policies.plan import Plan
 from storage.records import Json
 
-MARKER: Json = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
-class ResponsesDialect(Dialect):
+class ResponsesWriter(Writer):
+    optional_fields = (
+        *CACHE_FIELDS,
+        *("comparison_response_id", "image", "store", "strict", "detail"),
+        *("status", "phase", "annotations", "logprobs"),  # of the output items that are sent back
+    )
+
     def body(self, plan: Plan, max_output: int, previous: Json) -> Json:
         # Not `instructions`, which cannot carry a breakpoint.
         system = {"role": "developer", "content": [{"type": "input_text", "text": self.preamble.system}]}
@@ -18,7 +24,7 @@ class ResponsesDialect(Dialect):
         if self.model.traits.cache.style == "breakpoints":
             system = self.marked(system)
             comparison = {"comparison_response_id": previous["id"]} if previous.get("id") else {}
-            settings["prompt_cache_options"] = {"mode": "explicit"} | comparison
+            settings["prompt_cache_options"] = cache_mode(self.dropped) | comparison
         if compression := (previous.get("image") or {}).get("context_compression"):
             settings["image"] = {"context_compression": compression}  # left to vary, it can cost cache hits
         return {
@@ -48,7 +54,7 @@ class ResponsesDialect(Dialect):
         return {"type": "input_image", "image_url": data_url(image), "detail": "auto"}
 
     def marked(self, message: Json) -> Json:
-        return with_last_part(message, "output" if "output" in message else "content", MARKER)
+        return with_last_part(message, "output" if "output" in message else "content", BREAKPOINT)
 
 
 def _reply_items(reply: Reply) -> list[Json]:
