@@ -3,12 +3,12 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import groupby, pairwise
 
 from agent_core.errors import SetupError
 from agent_core.providers.blocks import compact
-from agent_core.providers.registry import BY_NAME, RESPONSES, PromptReader
-from agent_core.providers.responses.chains import Chain
+from agent_core.providers.registry import api_named
 from policies import repeats
 from policies.history import SEALED_CHARS_PER_TOKEN, Image, Part, Reply, Result, ToolCall, Turn
 from policies.prompt import Block
@@ -21,18 +21,18 @@ from storage.records import Call, Run
 
 async def recorded_script(database: Database, run: Run) -> Script:
     calls = [call for call in await queries.calls(database, run.id) if call.state == "done"]
-    loader, readers = Loader(database), dict[str, PromptReader]()
+    loader = Loader(database)
+    reader_of = cache(lambda name: api_named(name).prompt_reader())
+    chain_of = cache(lambda name: api_named(name).chain())
     steps: list[ScriptStep] = []
     fixed_tokens = counted = estimated = 0
-    chain = Chain()
     for call in (call for call in calls if call.kind == "step"):
         if call.request is None or call.detail is None:
             raise SetupError(f"run {run.id} was recorded without its content, so it cannot be replayed")
         body, detail = await loader.document(call.request), await loader.document(call.detail)
-        if detail["api"] == RESPONSES.name:
-            sent, body = body, chain.whole(body)
-            chain.add(sent, detail["response"])
-        prompt = readers.setdefault(detail["api"], BY_NAME[detail["api"]].prompt_reader()).read(body)
+        chain = chain_of(detail["api"])
+        prompt = reader_of(detail["api"]).read(chain.whole(body))
+        chain.add(body, detail["response"])
         history = [block for block in prompt.blocks if block.section == "messages"]
         if steps:
             earlier = (turn for step in steps for turn in step.turns)

@@ -72,6 +72,12 @@ class Catalogue:
         return Model(full_name, traits, prices, self, listed.search_price, listed.has_fees)
 
 
+def look_up(name: ModelName, config: Config, base_url: str | None = None) -> Model:
+    from agent_core.providers import lookup
+
+    return lookup.look_up(name, config, base_url)
+
+
 def how_to_price(name: ModelName) -> str:
     return (
         f"no prices are known for the model {name}{near_match(name.name, listed_names(name.provider))}: "
@@ -82,7 +88,9 @@ def how_to_price(name: ModelName) -> str:
 
 def _configured_prices(entry: ModelEntry) -> Prices | None:
     def rates(table: PriceTable) -> Rates:
-        return Rates.of(table.input, table.output, table.cache_read, table.cache_write, table.cache_write_long)
+        return Rates.of(
+            table.input, table.output, table.cache_read, table.cache_write, table.cache_write_long
+        )
 
     tiers = ((entry.long_context.above, rates(entry.long_context)),) if entry.long_context else ()
     return Prices("config", rates(entry.prices), tiers) if entry.prices else None

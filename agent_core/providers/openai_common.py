@@ -3,6 +3,7 @@
 from agent_core.models.families import GPT_IMAGES, GPT_NAME, Provider, gpt_traits
 from agent_core.providers import blocks as make
 from agent_core.providers.api import Sdk
+from policies.plan import Plan
 from policies.prompt import Block, Kind
 from storage.records import Json
 
@@ -13,9 +14,9 @@ BREAKPOINT: Json = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 CACHE_FIELDS = ("prompt_cache_key", "prompt_cache_options", "prompt_cache_breakpoint")
 
 
-def cache_mode(dropped: set[str]) -> Json:
+def cache_mode(plan: Plan, dropped: set[str]) -> Json:
     """In explicit mode, a request that has lost its breakpoints would cache nothing."""
-    return {"mode": "implicit" if "prompt_cache_breakpoint" in dropped else "explicit"}
+    return {"mode": "implicit" if plan.implicit or "prompt_cache_breakpoint" in dropped else "explicit"}
 
 
 def is_implicit(body: Json) -> bool:

@@ -1,25 +1,15 @@
 """From a run's plans to the bytes of its requests."""
 
 import json
-from dataclasses import dataclass
 
 from agent_core.models.catalogue import Model
 from agent_core.providers import refusals
-from agent_core.providers.api import Api
 from agent_core.providers.registry import api_for
 from agent_core.providers.writing import Preamble
 from agent_core.reuse import Reuse
+from agent_core.runs.recorder import Request
 from policies.plan import Plan
-from policies.prompt import Prompt
 from storage.records import Json
-
-
-@dataclass(frozen=True, slots=True)
-class Request:
-    api: Api
-    model: Model
-    body: Json
-    prompt: Prompt
 
 
 class RequestWriter:

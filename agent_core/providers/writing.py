@@ -23,6 +23,7 @@ class Preamble:
     system: str
     tools: list[Json]  # each with name, description and parameters
     cache_key: str
+    shared: bool = False  # other runs are meant to read its cached tools and system prompt
 
 
 class Writer(ABC):
@@ -42,8 +43,8 @@ class Writer(ABC):
             messages += written
             if index in plan.markers:
                 messages[-1] = self.marked(messages[-1])
-        if plan.history.rider:
-            messages.append({"role": "user", "content": [self.image_part(plan.history.rider)]})
+        if plan.history.tail_image:
+            messages.append({"role": "user", "content": [self.image_part(plan.history.tail_image)]})
         return messages
 
     def adapt(self, objection: str, body: Json, history: list[Json]) -> str | None:

@@ -1,11 +1,10 @@
 """The proxy's own errors, worded as the provider's SDK expects them."""
 
-import json
 from dataclasses import dataclass
 
 from aiohttp import web
 
-from agent_core.providers.registry import CHAT, RESPONSES, Api
+from agent_core.providers.api import Api
 
 
 @dataclass(eq=False)
@@ -32,8 +31,4 @@ class Refusal(Exception):
 
     def event(self, api: Api) -> bytes:
         """For a stream that has already begun."""
-        body = api.error_body(self.status, self.message, self.code)
-        if api is RESPONSES:  # its error events are flat, but the SDK raises only on a nested error
-            body |= {"type": "error", "code": self.code, "message": self.message, "param": None}
-        name = "" if api is CHAT else "event: error\n"
-        return f"{name}data: {json.dumps(body)}\n\n".encode()
+        return api.error_event(api.error_body(self.status, self.message, self.code)).encode()

@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Mapping
 
-from agent_core.providers.registry import CHAT, Api
+from agent_core.providers.api import Api
 from storage.records import Json
 
 READABLE_ENCODINGS = ("identity", "gzip", "deflate")
@@ -81,8 +81,8 @@ class Tap:
             data, self._data = b"\n".join(self._data).strip(), []
             if data.startswith(b"{"):
                 self.assembler.feed(json.loads(data))
-            # Chat Completions sends its usage after the chunk that finishes the reply.
-            self.has_ended |= data == b"[DONE]" if self._api is CHAT else self.assembler.finished
+            closing = self._api.closing_data
+            self.has_ended |= data == closing if closing else self.assembler.finished
 
     @property
     def body(self) -> bytes:

@@ -6,15 +6,14 @@ from urllib.parse import unquote, urlsplit
 
 from aiohttp import web
 
-from agent_core.providers.registry import CHAT, MESSAGES, RESPONSES, Api
+from agent_core.providers.api import Api
+from agent_core.providers.registry import APIS, COMMON_API
 from agent_core.proxy.options import MEGABYTE, ProxyOptions, is_address, is_loopback
 from agent_core.proxy.refusal import Refusal
 
 RUN_HEADER = "x-cachewatch-run"
 NAME_CHARS = 200
 _NAMED_PATH = re.compile(r"/run/([^/]+)(/.*)")
-_COMPACTION = "/responses/compact"
-_RECORDED = {MESSAGES.path: MESSAGES, RESPONSES.path: RESPONSES, _COMPACTION: RESPONSES, CHAT.path: CHAT}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +25,7 @@ class Route:
 
     @property
     def is_compaction(self) -> bool:
-        return self.path.endswith(_COMPACTION)
+        return self.api is not None and _ends_with(self.path, self.api.compaction_path)
 
 
 def route_of(request: web.BaseRequest) -> Route:
@@ -34,14 +33,19 @@ def route_of(request: web.BaseRequest) -> Route:
     name = request.headers.get(RUN_HEADER, "")
     if named := _NAMED_PATH.fullmatch(path):
         name, path = name or unquote(named[1]), named[2]
-    # A client whose base URL ends in /v1 may leave that out of the path.
-    apis = (api for end, api in _RECORDED.items() if f"/v1{path}".rstrip("/").endswith(end))
+    apis = (api for api in APIS if _ends_with(path, api.path) or _ends_with(path, api.compaction_path))
     return Route(path, query, name.strip() or None, next(apis, None) if request.method == "POST" else None)
+
+
+def _ends_with(path: str, end: str | None) -> bool:
+    """A client whose base URL ends in /v1 may leave that out of the path."""
+    return end is not None and f"/v1{path}".rstrip("/").endswith(end)
 
 
 def dialect_of(request: web.BaseRequest, route: Route) -> Api:
     """Whose error format the client expects."""
-    return route.api or (MESSAGES if "anthropic-version" in request.headers else CHAT)
+    by_header = (api for api in APIS if api.client_header and api.client_header in request.headers)
+    return route.api or next(by_header, COMMON_API)
 
 
 def check(request: web.BaseRequest, route: Route, options: ProxyOptions) -> None:

@@ -5,8 +5,7 @@ import asyncio
 import contextlib
 
 from agent_core.errors import SetupError
-from agent_core.models.families import PROVIDERS
-from agent_core.sandbox.server import Sandbox
+from agent_core.sandbox.server import PROVIDERS, Sandbox
 
 
 async def serve(sandbox: Sandbox) -> None:

@@ -5,7 +5,6 @@ import json
 
 from aiohttp import web
 
-from agent_core.providers.registry import CHAT
 from agent_core.sandbox.dialects.base import Dialect
 from agent_core.sandbox.emulator import Outcome
 from agent_core.sandbox.faults import Fault
@@ -24,7 +23,7 @@ async def deliver(
         content_type, pause = "application/json", 0
     else:
         chunks = [_frame(event) for event in outcome.events]
-        chunks += [b"data: [DONE]\n\n"] if dialect.api is CHAT else []
+        chunks += [b"data: %s\n\n" % dialect.api.closing_data] if dialect.api.closing_data else []
         content_type = "text/event-stream"
 
     response = web.StreamResponse(

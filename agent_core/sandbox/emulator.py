@@ -4,7 +4,7 @@ import json
 import time
 from dataclasses import dataclass, replace
 
-from agent_core.models.families import ModelName, Provider, documented_traits
+from agent_core.providers.registry import api_for
 from agent_core.sandbox.answer import Answer, Ending, cut, output_tokens
 from agent_core.sandbox.billing import Billing
 from agent_core.sandbox.dialects.base import Admitted, Dialect, Incoming, require
@@ -38,7 +38,7 @@ class Emulator:
     skipped_seconds: float = 0.0
 
     def call(
-        self, provider: Provider, dialect: Dialect, raw: bytes, betas: str, entry: Entry, begins_in: float
+        self, provider: str, dialect: Dialect, raw: bytes, betas: str, entry: Entry, begins_in: float
     ) -> Outcome:
         """Fills in the ledger's entry as it goes. Raises `Rejection` for a broken rule or a fault."""
         try:
@@ -60,12 +60,12 @@ class Emulator:
         entry.response_id = response["id"]
         return Outcome(response, list(dialect.events(admitted, answer, response)) if is_streamed else None)
 
-    def _parse(self, provider: Provider, raw: bytes, betas: str, entry: Entry) -> Incoming:
+    def _parse(self, provider: str, raw: bytes, betas: str, entry: Entry) -> Incoming:
         body = json.loads(raw)
         entry.body = body if self.keep_bodies else None
         require(isinstance(body.get("model"), str) and body["model"], "model: a model name is required")
         entry.model = body["model"]
-        traits = documented_traits(ModelName(provider, body["model"]))
+        traits = api_for(provider).provider.traits(body["model"])
         return Incoming(provider, body, len(raw), replace(traits, window=self.window or traits.window), betas)
 
     def _reply(self, admitted: Admitted, request: Request, fault: Fault | None) -> tuple[Reply, Ending]:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from aiohttp import ClientError, ClientSession, ClientTimeout
 
 from agent_core.errors import SetupError
-from agent_core.models.families import ModelName
+from agent_core.providers.lookup import parse_model
 from agent_core.providers.registry import SIMULATED_HEADER
 from agent_core.runs.spec import RunSpec
 from agent_core.sandbox.server import Sandbox
@@ -26,7 +26,7 @@ async def hosted(specs: Sequence[RunSpec], options: Json) -> AsyncIterator[list[
             replace(
                 spec,
                 url=box.shop_url,
-                base_url=box.base_url(ModelName.parse(spec.model).provider),
+                base_url=box.base_url(parse_model(spec.model).provider),
                 sandbox=options,
             )
             for spec in specs

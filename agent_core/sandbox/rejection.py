@@ -1,6 +1,6 @@
 from dataclasses import dataclass, field
 
-from agent_core.providers.registry import Api
+from agent_core.providers.api import Api
 from storage.records import Json
 
 

@@ -9,8 +9,7 @@ from typing import Self, get_args
 from aiohttp import web
 
 from agent_core.errors import SetupError
-from agent_core.models.families import ModelName, Provider, documented_traits
-from agent_core.providers.registry import SIMULATED_HEADER
+from agent_core.providers.registry import SIMULATED_HEADER, api_for
 from agent_core.sandbox.billing import Billing, CacheMode
 from agent_core.sandbox.delivery import deliver
 from agent_core.sandbox.dialects.base import Dialect
@@ -27,7 +26,8 @@ from agent_core.sandbox.shop.site import Shop
 from agent_core.sandbox.stand_in import stand_in
 
 HOST = "127.0.0.1"
-_PREFIXES: dict[Provider, str] = {"anthropic": "", "openai": "/v1", "compatible": "/compatible/v1"}
+_PREFIXES = {"anthropic": "", "openai": "/v1", "compatible": "/compatible/v1"}
+PROVIDERS = tuple(_PREFIXES)
 
 
 class Sandbox:
@@ -76,7 +76,7 @@ class Sandbox:
     def ledger_url(self) -> str:
         return f"{self.url}/ledger"
 
-    def base_url(self, provider: Provider) -> str:
+    def base_url(self, provider: str) -> str:
         """What that provider's SDK takes as `base_url`."""
         return self.url + _PREFIXES[provider]
 
@@ -105,7 +105,7 @@ class Sandbox:
         await self._runner.cleanup()
 
     def _app(self) -> web.Application:
-        served: list[tuple[Provider, Dialect]] = [
+        served: list[tuple[str, Dialect]] = [
             ("anthropic", Messages()),
             ("openai", Responses()),
             ("openai", Chat()),
@@ -121,7 +121,7 @@ class Sandbox:
         app.on_shutdown.append(self._end_calls)
         return app
 
-    async def _serve(self, provider: Provider, dialect: Dialect, request: web.Request) -> web.StreamResponse:
+    async def _serve(self, provider: str, dialect: Dialect, request: web.Request) -> web.StreamResponse:
         entry, pause, task = Entry(dialect.api.name), self.latency / 2, asyncio.current_task()
         assert task is not None
         self._calls.add(task)
@@ -153,8 +153,8 @@ class Sandbox:
             self._calls.pop().cancel()
 
 
-async def _read(request: web.Request, provider: Provider) -> bytes:
-    limit = documented_traits(ModelName(provider, "")).max_body_bytes
+async def _read(request: web.Request, provider: str) -> bytes:
+    limit = api_for(provider).provider.traits("").max_body_bytes
     if (request.content_length or 0) > limit:
         raise too_large()
     try:

@@ -71,9 +71,11 @@ def read_response(response: Json) -> Reading:
             | {"id": call.id, "type": one.get("type") or "function"}
             for one, call in zip(given, calls, strict=True)
         ]
+    readable = next((one for one in thinking.values() if isinstance(one, str)), "")
+    readable = readable or "".join(piece.get("text", "") for piece in thoughts)
     parts = [Part(make.compact(said))]
     if thinking:
-        parts.append(Part(make.compact(thinking), is_thinking=True))
+        parts.append(Part(make.compact(thinking), is_thinking=True, text=readable))
 
     usage = response.get("usage") or {}
     media = other_media(usage.get("prompt_tokens_details"), usage.get("completion_tokens_details"))
@@ -81,10 +83,7 @@ def read_response(response: Json) -> Reading:
     return Reading(
         id=response.get("id"),
         reply=Reply(text or message.get("refusal") or "", calls, tuple(parts)),
-        thinking=next(
-            (one for one in thinking.values() if isinstance(one, str)),
-            "".join(piece.get("text", "") for piece in thoughts),
-        ),
+        thinking=readable,
         stop="refused" if message.get("refusal") else _STOPS.get(choice.get("finish_reason"), "complete"),
         tokens=read_usage(usage, response.get("timings")) if usage else None,
         served=replace(served_by(response), unpriced=(*media, "web searches") if searched else media),

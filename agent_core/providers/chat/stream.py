@@ -17,9 +17,10 @@ class StreamAssembler:
 
     def feed(self, event: Json) -> None:
         # OpenRouter puts the error of a provider behind it into the choice.
-        if error := next(filter(None, (one.get("error") for one in (event, *(event.get("choices") or ())))), None):
-            self.error = error if isinstance(error, dict) else {"message": error}
-            return
+        for holder in (event, *(event.get("choices") or ())):
+            if error := holder.get("error"):
+                self.error = error if isinstance(error, dict) else {"message": error}
+                return
         self._envelope |= {key: value for key, value in event.items() if value is not None}
         if event.get("usage") and self._choices and not event.get("choices"):
             self.finished = True  # the closing counters; some servers give no finish_reason

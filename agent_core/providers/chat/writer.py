@@ -33,7 +33,7 @@ class ChatWriter(Writer):
         self.optional_fields: set[str] = {"stream_options", "cache_control", *CACHE_FIELDS}
         self._is_gpt = bool(GPT_NAME.match(model.name.name.rpartition("/")[2]))
         # The first is in use. A server that does not know max_completion_tokens may ignore it.
-        self._limit_fields = LIMIT_FIELDS[::-1] if self._is_gpt else LIMIT_FIELDS
+        self._limit_fields: tuple[str, ...] = LIMIT_FIELDS[::-1] if self._is_gpt else LIMIT_FIELDS
         self._marker = _MARKERS.get(model.traits.cache.style)
         self._marks_whole_results = False
         self._reply_defaults: Json = {}
@@ -43,7 +43,7 @@ class ChatWriter(Writer):
         system = {"role": "system", "content": self._content(self.preamble.system)}
         settings: Json = {"prompt_cache_key": self.preamble.cache_key} if self._is_gpt else {}
         if self._marker is BREAKPOINT:
-            settings["prompt_cache_options"] = cache_mode(self.dropped)
+            settings["prompt_cache_options"] = cache_mode(plan, self.dropped)
         return {
             "model": self.model.name.name,
             self._limit_fields[0]: max_output,
@@ -61,7 +61,7 @@ class ChatWriter(Writer):
         is_misplaced = "tool" in objection and refusals.refused_field(objection, ["cache_control"])
         if is_misplaced and self._marker is MARKER and not self._marks_whole_results:
             self._marks_whole_results = True
-            return "the server does not take cache_control inside a tool result, so this run marks the message"
+            return "the server takes no cache_control inside a tool result, so this run marks the message"
         for name, defaults, blank in (
             ("reasoning_content", self._reply_defaults, {"reasoning_content": ""}),
             ("thought_signature", self._call_defaults, NO_SIGNATURE),
@@ -76,6 +76,8 @@ class ChatWriter(Writer):
 
     def _own_tools(self) -> list[Json]:
         """A server may put the tools first and reuse any shared prefix, so they name the run as well."""
+        if self.preamble.shared:
+            return self.preamble.tools
         first, *rest = self.preamble.tools
         return [first | {"description": f"(Run {self.preamble.cache_key}.) {first['description']}"}, *rest]
 

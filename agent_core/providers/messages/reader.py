@@ -111,7 +111,8 @@ def read_response(response: Json) -> Reading:
             arguments = parse_arguments(call.arguments) or {}
             block = block | {"id": call.id, "name": sendable_name(call.name), "input": arguments}
         if block.get("type") != "text" or block.get("text", "").strip():
-            parts.append(Part(make.compact(block), block.get("type") in THINKING_TYPES))
+            is_thinking = block.get("type") in THINKING_TYPES
+            parts.append(Part(make.compact(block), is_thinking, block.get("thinking") or ""))
     text = "\n".join(block.get("text", "") for block in content if block.get("type") == "text")
     usage, details = response.get("usage") or {}, response.get("stop_details") or {}
     return Reading(

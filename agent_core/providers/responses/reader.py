@@ -150,5 +150,3 @@ def read_usage(usage: Json) -> Tokens:
         details.get("cache_write_tokens"),
         (details.get("cache_write_tokens_details") or {}).get("ttl_12h_tokens") or 0,
     )
-
-

@@ -9,7 +9,6 @@ from policies.plan import Plan
 from storage.records import Json
 
 
-
 class ResponsesWriter(Writer):
     optional_fields = (
         *CACHE_FIELDS,
@@ -24,7 +23,7 @@ class ResponsesWriter(Writer):
         if self.model.traits.cache.style == "breakpoints":
             system = self.marked(system)
             comparison = {"comparison_response_id": previous["id"]} if previous.get("id") else {}
-            settings["prompt_cache_options"] = cache_mode(self.dropped) | comparison
+            settings["prompt_cache_options"] = cache_mode(plan, self.dropped) | comparison
         if compression := (previous.get("image") or {}).get("context_compression"):
             settings["image"] = {"context_compression": compression}  # left to vary, it can cost cache hits
         return {

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from agent_core.models.families import Provider
-from agent_core.providers.registry import Api
+from agent_core.providers.api import Api
 from agent_core.sandbox.answer import Answer
 from agent_core.sandbox.rejection import Rejection
 from policies.prompt import Prompt
@@ -15,7 +14,7 @@ from storage.records import Json
 
 @dataclass(frozen=True)
 class Incoming:
-    provider: Provider
+    provider: str
     body: Json
     size: int  # of the body, in bytes
     traits: Traits

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from agent_core.providers.blocks import parts_of
-from agent_core.providers.registry import CHAT
+from agent_core.providers.chat import CHAT
 from agent_core.sandbox.answer import Answer, pieces
 from agent_core.sandbox.dialects.base import Admitted, Incoming, require
 from agent_core.sandbox.dialects.responses_rules import check_lifetime

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 
-from agent_core.providers.registry import MESSAGES
+from agent_core.providers.messages import MESSAGES
 from agent_core.sandbox.answer import Answer, pieces
 from agent_core.sandbox.dialects import messages_rules as rules
 from agent_core.sandbox.dialects import thinking

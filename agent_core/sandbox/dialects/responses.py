@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 
-from agent_core.providers.registry import RESPONSES
+from agent_core.providers.responses import RESPONSES
 from agent_core.providers.responses.reader import input_items
 from agent_core.sandbox.answer import Answer, pieces
 from agent_core.sandbox.dialects import responses_rules as rules

@@ -41,7 +41,7 @@ def test_m4_the_write_rate_replaces_the_input_rate():
 def test_m4_a_recorded_bill_is_met_exactly():
     for exchange in recording("10"):
         model = exchange.response["model"].removeprefix("openai/")
-        assert prices(f"openai:{model}").cost(exchange.reading.tokens) == exchange.reading.billed
+        assert prices(f"openai:{model}").cost(exchange.reading.tokens) == exchange.reading.served.charge
 
 
 def test_a_prompt_past_the_tier_reprices_the_whole_call():

@@ -4,7 +4,7 @@ from decimal import Decimal
 import aiohttp
 import pytest
 
-from agent_core.models.families import ModelName, documented_traits
+from agent_core.models.families import traits_by_name
 from agent_core.providers.registry import MESSAGES
 from agent_core.sandbox.server import Sandbox
 from policies.cache_rules import PromptCache
@@ -28,8 +28,8 @@ def provider_of(exchange):
 
 def simulate(exchanges):
     """Our token estimates are scaled to the recorded prompt sizes, since the rules are what is on trial."""
-    model = ModelName(provider_of(exchanges[0]), exchanges[0].request["model"])
-    cache = PromptCache(documented_traits(model).cache)
+    model = exchanges[0].request["model"]
+    cache = PromptCache(traits_by_name(model).cache)
     charges = []
     for now, exchange in enumerate(exchanges):
         prompt = exchange.api.prompt_reader().read(exchange.request)
@@ -60,7 +60,10 @@ def test_a_stream_keeps_the_split_of_lifetimes_from_its_first_event():
 
 
 def test_a_stated_charge_is_read_exactly():
-    assert [each.reading.billed for each in recording("10")] == [Decimal("0.025265"), Decimal("0.002196")]
+    assert [each.reading.served.charge for each in recording("10")] == [
+        Decimal("0.025265"),
+        Decimal("0.002196"),
+    ]
 
 
 def test_recorded_replies_are_read():

@@ -1,6 +1,8 @@
 import pytest
 
+from agent_core.providers.chat import CHAT
 from agent_core.providers.chat import reader as chat
+from agent_core.providers.messages import MESSAGES
 from agent_core.providers.messages import reader as messages
 from agent_core.providers.responses import reader as responses
 from storage.records import Tokens
@@ -45,7 +47,7 @@ def test_later_stream_counters_replace_earlier_ones_unless_null():
         "cache_creation_input_tokens": 100,
         "cache_creation": split,
     }
-    assembler = messages.StreamAssembler()
+    assembler = MESSAGES.assembler()
     assembler.feed({"type": "message_start", "message": {"usage": first}})
     for output in (4, 7):
         later = {"input_tokens": None, "cache_creation_input_tokens": 100, "output_tokens": output}
@@ -56,12 +58,12 @@ def test_later_stream_counters_replace_earlier_ones_unless_null():
 def test_a_server_side_compaction_is_counted_beside_the_top_level_usage():
     iterations = [{"type": "compaction", "input_tokens": 900}, {"type": "message", "input_tokens": 20}]
     reading = messages.read_response({"usage": {"input_tokens": 20, "iterations": iterations}})
-    assert (reading.tokens.prompt, [side.tokens.prompt for side in reading.side_usage]) == (20, [900])
+    assert (reading.tokens.prompt, [side.tokens.prompt for side in reading.served.side_usage]) == (20, [900])
 
 
 def test_unknown_fields_of_a_streamed_chat_call_are_kept_for_replay():
     signed = {"index": 0, "id": "c", "function": {"name": "back"}, "extra_content": {"signature": "abc"}}
-    assembler = chat.StreamAssembler()
+    assembler = CHAT.assembler()
     for call in (signed, {"index": 0, "function": {"arguments": "{}"}}):
         assembler.feed({"choices": [{"delta": {"tool_calls": [call]}}]})
     reading = chat.read_response(assembler.response())

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from agent_core.models.families import PROVIDERS
 from agent_core.sandbox.model import Call, Scripted
+from agent_core.sandbox.server import PROVIDERS
 from tests.agent_core.sandbox.clients import LONG, talking, until
 
 every_api = pytest.mark.parametrize("provider", PROVIDERS)

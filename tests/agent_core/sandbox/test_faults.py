@@ -9,10 +9,9 @@ import openai
 import pytest
 
 from agent_core.errors import SetupError
-from agent_core.models.families import PROVIDERS
 from agent_core.sandbox.faults import FAULTS, FaultPlan
 from agent_core.sandbox.model import Scripted
-from agent_core.sandbox.server import Sandbox
+from agent_core.sandbox.server import PROVIDERS, Sandbox
 from tests.agent_core.sandbox.clients import API_ERRORS, talking, until
 
 every_api = pytest.mark.parametrize("provider", PROVIDERS)

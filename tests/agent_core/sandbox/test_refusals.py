@@ -2,10 +2,9 @@ import aiohttp
 import anthropic
 import pytest
 
-from agent_core.models.families import PROVIDERS
 from agent_core.providers.registry import BY_PROVIDER
 from agent_core.sandbox.model import Call, Scripted
-from agent_core.sandbox.server import Sandbox
+from agent_core.sandbox.server import PROVIDERS, Sandbox
 from tests.agent_core.sandbox.clients import API_ERRORS, MARK, MODELS, png, talking
 
 TEXT = {"type": "text", "text": "Hello"}

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from agent_core.models.families import PROVIDERS
 from agent_core.sandbox.model import Call, Part, Reply, Scripted
+from agent_core.sandbox.server import PROVIDERS
 from tests.agent_core.sandbox.clients import API_ERRORS, LONG, talking
 
 CLICK = Call("click", {"ref": "e1", "note": "é"})
