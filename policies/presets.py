@@ -7,7 +7,6 @@ from policies import auto, budget, markers, repeats, screenshots
 from policies.policy import Policy
 
 DEFAULT_POLICY = "auto"
-NAMES = "auto, tail, keep-all, batch-N:M (N > M >= 1), history-only or baseline"
 
 
 def _batch(most: int, fewest: int) -> Policy:
@@ -35,6 +34,7 @@ POLICIES = (
     Policy("baseline", (_ONE_SCREENSHOT, budget.trim_at_every_call), markers.none),
 )
 WELL_KNOWN = tuple(policy.name for policy in POLICIES)
+NAMES = ", ".join(name for name in WELL_KNOWN if not name.startswith("batch-")) + " or batch-N:M (N > M >= 1)"
 
 
 def policy_named(name: str, compact: bool | None = None, page_pointers: bool | None = None) -> Policy:

@@ -100,8 +100,8 @@ def p95(times):
 
 
 def row(measure, value, target, unit):
-    verdict = "met" if value < target else "missed"
-    print(f"| {measure} | {value:.3g}{unit} | under {target}{unit} | {verdict} |", flush=True)
+    verdict = "" if value < target else ", **missed**"
+    print(f"| {measure} | {value:.3g}{unit}{verdict} | {target}{unit} |", flush=True)
 
 
 async def live_view(folder):
@@ -120,20 +120,20 @@ async def live_view(folder):
             for key, peak in moves:
                 times.append(await screen.time(peak, key))
                 await asyncio.sleep(pauses.uniform(0.1, 0.2))
-            row("Key to paint of the next run's chart, p95", p95(times), 100, " ms")
+            row("Key to paint, 95th percentile", p95(times), 100, " ms")
 
             times = []
             for step in range(40):
                 times.append(await screen.time(add_peak(writer, runs[0], 950_000 + 1000 * step)))
                 await asyncio.sleep(pauses.uniform(0.1, 0.2))
-            row("A new call, from the runner to the screen, p95", p95(times), 250, " ms")
+            row("A new call on screen, 95th percentile", p95(times), 250, " ms")
 
             traffic.cancel()
             await asyncio.sleep(1)
             screen.process.cpu_percent()
             await asyncio.sleep(IDLE_SECONDS)
-            row("Idle, with the runs' clocks going", screen.process.cpu_percent(), 2, "% of a core")
-            row("Memory after every run was shown", screen.process.memory_info().rss / 1e6, 200, " MB")
+            row("Processor when idle", screen.process.cpu_percent(), 2, "% of a core")
+            row("Memory", screen.process.memory_info().rss / 1e6, 200, " MB")
 
 
 async def past_runs(path, number):
@@ -154,12 +154,11 @@ async def history(folder):
                 await screen.time("Nothing is", ESCAPE)
                 await asyncio.sleep(0.1)
     short, long = (median(taken) for taken in times.values())
-    row(f"History on 10,000 runs against 10, medians ({long:.0f} and {short:.0f} ms)", long / short, 1.2, "x")
+    row("Opening history on 10,000 runs, against 10", long / short, 1.2, "x")
 
 
 async def main():
-    print(f"{RUNS} live runs of {CALLS} calls, each calling every {SECONDS_A_CALL:g} s except when idle.\n")
-    print("| Measure | Result | Target | |\n|---|---|---|---|")
+    print("| Dashboard | Result | Target |\n|---|--:|--:|")
     with TemporaryDirectory() as folder:
         await live_view(Path(folder))
         await history(Path(folder))

@@ -4,6 +4,7 @@ Run as `python -m tests.benchmarks.bench_pages`. Needs Debian's python3.11-doc a
 """
 
 import asyncio
+import json
 import random
 import re
 import statistics
@@ -16,6 +17,7 @@ from pathlib import Path
 from aiohttp import web
 from playwright.async_api import async_playwright
 
+from agent_core.agent.prompts import preamble
 from agent_core.browser import script
 from agent_core.browser.launch import launch
 from agent_core.browser.options import PageOptions
@@ -23,6 +25,8 @@ from agent_core.browser.pool import BrowserPool
 from agent_core.browser.reading import REF, read_page
 from agent_core.browser.secrets import Secrets
 from agent_core.sandbox.server import Sandbox
+from policies.prompt import text_tokens
+from tests.benchmarks.tables import print_table
 
 DOCS = {
     "python3.11-doc": Path("/usr/share/doc/python3.11/html"),
@@ -103,7 +107,7 @@ async def lean_pages(browser, shop_url):
         "| Site | Pages | To visible text, all (worst page) | Over 1.7 | To AI snapshot, all (worst page) ",
         end="",
     )
-    print("| Over 0.5 | Words lost | Controls lost |\n" + "|---" * 8 + "|")
+    print("| Over 0.5 | Words lost | Controls lost |\n" + "|---" + "|--:" * 7 + "|")
     page = await browser.new_page(viewport=VIEWPORT)
     await page.add_init_script(script.source())
     await page.goto(shop_url)
@@ -120,6 +124,13 @@ async def lean_pages(browser, shop_url):
         async with serve(folder) as base:
             await print_row(page, name, [base + path.relative_to(folder).as_posix() for path in sample])
     await page.close()
+
+
+def prompt_size():
+    start = preamble("", PageOptions())
+    sizes = start.system, json.dumps(start.tools, separators=(",", ":"))
+    print()
+    print_table(("System prompt", "Tools"), [[f"{text_tokens(text):,} tokens" for text in sizes]], labels=0)
 
 
 async def plain_walk(browser, url, titles):
@@ -158,7 +169,7 @@ async def step_cost(browser, url):
     books = [title for title in await page.locator("a[href*='/book/']").all_inner_texts() if title][:8]
     titles = [title for book in books for title in (book, home)]
     await page.close()
-    print("\n| Agents | Plain loop, median step | Ours, with checkpoint | Ratio |\n|---|---|---|---|")
+    print("\n| Agents | Plain loop's click | cachewatch's click | Ratio |\n|---|--:|--:|--:|")
     async with BrowserPool() as pool:
         for agents in (1, 4):
             plain, ours = [], []
@@ -175,6 +186,7 @@ async def main(parts):
         browser = await launch(playwright, headed=False)  # it can resolve no name, so it stays on loopback
         if "text" in parts:
             await lean_pages(browser, sandbox.shop_url)
+            prompt_size()
         if "steps" in parts:
             await step_cost(browser, sandbox.shop_url)
 

@@ -21,7 +21,7 @@ ROUNDS, TIMED_STEPS = 2, 12
 SLOW_MODEL_SECONDS, SLOW_STEPS = 3, 6
 BILLED_STEPS = (30, 90)
 VARIANTS = {
-    "As it comes": (),
+    "By default": (),
     "Every page resent": ("--no-page-pointers",),
     "Screenshots on demand": ("--screenshots", "on-demand"),
     "On demand, every page resent": ("--screenshots", "on-demand", "--no-page-pointers"),

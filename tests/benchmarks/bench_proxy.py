@@ -28,6 +28,7 @@ from storage.database import open_database
 from storage.records import Tokens
 from tests.agent_core.proxy.rig import PROVIDERS, clicking
 from tests.agent_core.sandbox.clients import MODELS, Talk
+from tests.benchmarks.tables import print_table
 
 TURNS, SCREENSHOTS, ROUNDS = 60, 20, 21
 STREAMS, CALLS_EACH = 50, 5
@@ -136,8 +137,8 @@ async def first_byte_row(provider, stub, proxy):
         await talk.client.close()
     sdk, added = median(sent[1:]), median(through[1:]) - median(plain[1:])
     size = len(json.dumps(direct.body)) / 1e6
-    times = f"{sdk * 1000:.0f} ms | {added * 1000:.0f} ms"
-    return f"| {direct.api.name} | {size:.1f} MB | {times} | {added / sdk:.2f} |"
+    times = f"{sdk * 1000:.0f} ms", f"{added * 1000:.0f} ms"
+    return f"`{direct.api.name}`", f"{size:.1f} MB", *times, f"{added / sdk:.2f}"
 
 
 async def streams_row(database):
@@ -162,24 +163,18 @@ async def streams_row(database):
         runs = await queries.search_runs(record)
         done = [call for run in runs for call in await queries.calls(record, run.id) if call.state == "done"]
     billed, recorded = (sum((one.tokens for one in calls), Tokens()) for calls in (box.ledger, done))
-    return (
-        f"| {STREAMS} | {len(runs)} | {len(box.ledger)} | {len(done)} "
-        f"| {billed.total:,} | {recorded.total:,} | {memory:.0f} MB |"
-    )
+    return STREAMS, len(box.ledger), len(done), f"{recorded.total / billed.total:.1%}", f"{memory:.0f} MB"
 
 
 async def main(stub):
     with TemporaryDirectory() as folder:
-        print(
-            "| API | Body | SDK prepares and sends | Proxy adds to first byte | Ratio (target: at most 1) |"
-        )
-        print("|---|---|---|---|---|")
         async with proxy_process(stub, Path(folder, "large.db")) as (proxy, _):
-            for provider in PROVIDERS:
-                print(await first_byte_row(provider, stub, proxy), flush=True)
-        print("\n| Streams | Runs | Calls billed | Recorded | Tokens billed | Recorded | Proxy's memory |")
-        print("|---|---|---|---|---|---|---|")
-        print(await streams_row(Path(folder, "many.db")))
+            rows = [await first_byte_row(provider, stub, proxy) for provider in PROVIDERS]
+        print_table(("API", "Body", "The SDK", "The proxy adds", "Ratio (target 1.0)"), rows)
+        counts = ("Calls billed", "Calls recorded", "Tokens recorded of billed")
+        print_table(
+            ("Streams at once", *counts, "Proxy's memory"), [await streams_row(Path(folder, "many.db"))]
+        )
 
 
 if __name__ == "__main__":
