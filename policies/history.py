@@ -119,10 +119,6 @@ class History:
     def add(self, turn: Turn) -> "History":
         return replace(self, turns=(*self.turns, turn))
 
-    @property
-    def rider(self) -> Image | None:
-        return self.tail_image
-
     def because(self, reason: str) -> "History":
         return replace(self, reasons=(*self.reasons, reason))
 

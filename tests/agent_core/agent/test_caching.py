@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from agent_core.agent.cache_check import check_cache
-from agent_core.agent.conversation import THINKING_LOST
+from agent_core.agent.conversation import MARKERS_IGNORED, THINKING_LOST
 from agent_core.analysis.whatif import what_if
 from agent_core.config.settings import load_config
 from agent_core.providers.registry import BY_PROVIDER
@@ -98,6 +98,14 @@ async def test_lost_thinking_is_reported_once(rig):
     assert [call.pruned.thinking_blocks for call in await rig.calls(run) if call.pruned] == [20, 20]
 
 
+async def test_notes_in_thinking_outlive_a_prune(rig):
+    await rig.serve([*(Reply(calls=(NEXT,), thinking=f"Chart {n} is red.") for n in range(5)), FINISH])
+    run = await rig.run(SONNET, policy="batch-3:1")
+    said = [block.text for block in (await prompts(rig, run))[-1].blocks if block.role == "assistant"]
+    assert rig.refusals == []
+    assert [text for text in said if text.startswith("Chart")] == [f"Chart {n} is red." for n in range(5)]
+
+
 async def test_openai_reasoning_is_replayed_across_a_prune(rig):
     run = await walked(rig, 6, SOL, policy="batch-3:1")
     assert sum(block.kind == "thinking" for block in (await prompts(rig, run))[-1].blocks) == 5
@@ -122,6 +130,41 @@ async def test_auto_falls_back_when_the_hits_do_not_come(rig):
     assert "no cache hits for tail" in run.choice
     assert [call.miss.cause for call in calls[1:4]] == ["provider"] * 3
     assert all(call.miss is None and call.tokens.cache_read for call in calls[5:])
+
+
+@pytest.mark.parametrize("screenshots", ["every-step", "off"])
+async def test_auto_goes_back_to_implicit_mode_when_markers_do_not_write(rig, screenshots):
+    run = await walked(rig, 12, SOL, {"cache": "no-tool-markers"}, screenshots=screenshots)
+    modes = [body["prompt_cache_options"]["mode"] for body in await rig.requests(run)]
+    assert modes == ["explicit"] * 3 + ["implicit"] * 9
+    assert "implicit mode" in run.choice
+    assert await rig.events(run, "warning") == [MARKERS_IGNORED]
+    assert all(call.miss is None and call.tokens.cache_share > 0.6 for call in (await rig.calls(run))[4:])
+
+
+async def test_a_fixed_policy_only_warns_when_markers_do_not_write(rig):
+    run = await walked(rig, 6, SOL, {"cache": "no-tool-markers"}, policy="tail")
+    assert {body["prompt_cache_options"]["mode"] for body in await rig.requests(run)} == {"explicit"}
+    (warning,) = await rig.events(run, "warning")
+    assert warning.startswith(MARKERS_IGNORED)
+
+
+async def test_auto_sends_the_least_to_a_server_that_caches_nothing(rig):
+    run = await walked(rig, 9, SOL, {"cache": "off"})
+    assert [choice.split()[0] for choice in await rig.events(run, "choice")] == ["tail:", "batches", "tail:"]
+
+
+async def test_one_chance_miss_does_not_change_the_mode(rig):
+    def forgetful(request):
+        if len(script.requests) == 3:
+            rig.box.advance(4000)
+        return script(request)
+
+    script = walk(7)
+    await rig.serve(forgetful)
+    run = await rig.run(SOL)
+    assert [call.miss.cause for call in await rig.calls(run) if call.miss] == ["provider"]
+    assert len(await rig.events(run, "choice")) == 1
 
 
 @pytest.mark.parametrize("cache", ["on", "no-tool-markers"])
