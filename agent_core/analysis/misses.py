@@ -29,11 +29,12 @@ class Sent:
     prompt: Prompt
     tokens: Tokens
     at: float
+    used_hosted_tools: bool = False  # then its counters add up several passes over the prompt
 
     @property
     def scale(self) -> float:
         """The provider's count over our estimate."""
-        return self.tokens.prompt / max(1, self.prompt.tokens)
+        return 1.0 if self.used_hosted_tools else self.tokens.prompt / max(1, self.prompt.tokens)
 
     def lifetime(self, rules: CacheRules) -> int:
         written = cache_rules.writes(self.prompt, rules)
@@ -51,7 +52,9 @@ def find_miss(previous: Sent, current: Sent, model: Model, pruned: bool) -> Miss
 
     passing = _tokens(old.blocks[lasting:]) * previous.scale  # such as a screenshot at the tail
     due = previous.tokens.prompt - passing
-    if lasting == history_end and previous.tokens.cache_write:
+    if previous.used_hosted_tools:
+        due = min(due, _tokens(old.blocks[:lasting]))
+    elif lasting == history_end and previous.tokens.cache_write:
         due, passing = previous.tokens.cache_read + previous.tokens.cache_write, 0
     if shared < lasting:
         due = min(due, current.tokens.prompt - _new_tokens(old, new, shared) * current.scale)
@@ -80,6 +83,8 @@ def find_miss(previous: Sent, current: Sent, model: Model, pruned: bool) -> Miss
         return miss("unmarked", f"no cache marker after {old.where(history_end - 1)}")
     if history_end - 1 not in cache_rules.lookups(new, rules):
         return miss("unmarked", f"no marker of this request reaches back to {old.where(history_end - 1)}")
+    if previous.used_hosted_tools and current.tokens.cache_read > due / 2:
+        return None  # what was due is only our estimate
     return miss("provider", "the prefix was unchanged")
 
 

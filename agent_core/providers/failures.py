@@ -3,27 +3,20 @@
 import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-Remedy = Literal["retry", "back_off", "too_large", "too_long", "no_images", "give_up"]
+from agent_core.providers.refusals import refuses_images
+
+Remedy = Literal["retry", "back_off", "too_large", "too_long", "give_up"]
 
 _NO_QUOTA = re.compile(
     r"insufficient_quota|spend_limit|usage_limit_exceeded|credit.balance|billing_error|billing_hard_limit"
 )
 _TOO_LARGE = re.compile(r"request_too_large|too many images", re.I)
 _TOO_LONG = re.compile(r"prompt is too long|context.(length|window|size)|exceed_context", re.I)
-_IMAGE = r"(?:images?|image_url|vision|multi-?modal)"
-_NO_IMAGES = re.compile(
-    rf"\b{_IMAGE}\b[^.]{{0,40}}(not (currently |yet )?(supported|allowed|enabled)|only supported|unsupported)"
-    rf"|(not|n't|no endpoints found that) (currently )?(support|accept)[^.]{{0,30}}\b{_IMAGE}\b"
-    rf"|not an? {_IMAGE} model|(unknown|unsupported|invalid) (variant|(content |part )*type)\W+{_IMAGE}\b"
-    r"|data required for image input|\.content\W+ must be a string",
-    re.I,
-)
-_BAD_IMAGE = re.compile(r"image (format|size|type|dimensions)|media.?type|mime", re.I)
 _CROWDED = re.compile(r"rate_limit|overloaded|slow_down")
 _HINTS = {
     401: "check the API key",
@@ -59,14 +52,15 @@ def from_error(status: int, body: Any, headers: Mapping[str, str]) -> ProviderFa
     is_billed = status == 200
     if is_billed and isinstance(error, dict) and error.get("code") in range(400, 600):
         status = error["code"]  # a gateway passes on the status that it was given
-    remedy, hint = _judge(status, str(error), headers)
-    objects = remedy == "give_up" and status in (200, 400, 404, 422)
+    said = " ".join(_values(error))
+    remedy, hint = _judge(status, said, headers)
+    objects = remedy == "give_up" and status not in (401, 402, 403, 429)
     return ProviderFailure(
         f"{message} ({hint})" if hint else message,
         remedy,
         billed=is_billed,
         wait=_retry_after(headers),
-        objection=f"{error_message(error)} {error}" if objects else "",
+        objection=said if objects else "",
     )
 
 
@@ -87,16 +81,26 @@ def error_message(error: Any) -> str:
     return said
 
 
+def _values(error: Any) -> Iterator[str]:
+    """All that an error says, less the part of the request that a validation error quotes."""
+    if isinstance(error, dict):
+        error = [value for key, value in error.items() if key != "input"]
+    if isinstance(error, list):
+        for inner in error:
+            yield from _values(inner)
+    elif error is not None:
+        yield str(error)
+
+
 def _judge(status: int, error: str, headers: Mapping[str, str]) -> tuple[Remedy, str | None]:
     if status == 402 or _NO_QUOTA.search(error):
         return "give_up", "the account's quota or credit is used up"
     if status == 413 or (status == 400 and _TOO_LARGE.search(error)):
         return "too_large", None
-    if status in (200, 400) and _TOO_LONG.search(error):
+    # Groq's objection to an output limit mentions the window too.
+    if status in (200, 400) and _TOO_LONG.search(error) and "maximum value for" not in error:
         return "too_long", None
-    if _NO_IMAGES.search(error) and not _BAD_IMAGE.search(error):
-        return "give_up", "use --screenshots off with a text-only model"
-    if headers.get("x-should-retry") == "false":
+    if headers.get("x-should-retry") == "false" or refuses_images(error):
         return "give_up", None
     if status in (429, 503, 529) or (status == 200 and _CROWDED.search(error)):
         return "back_off", None

@@ -13,6 +13,15 @@ _REFUSES = re.compile(
 )
 _DEMANDS = re.compile(r"passed back|\bmissing\b|(is|are|its|field) required|\bsignature\b", re.I)
 _TOO_MUCH = re.compile(r"too (large|big|high)|range|at most|less than|greater than|maximum|exceed|[<>]=? ?\d")
+_IMAGE = r"(?:images?|image_url|vision|multi-?modal)"
+_NO_IMAGES = re.compile(
+    rf"\b{_IMAGE}\b[^.]{{0,40}}(not (currently |yet )?(supported|allowed|enabled)|only supported|unsupported)"
+    rf"|(not|n't|no endpoints found that) (currently )?(support|accept)[^.]{{0,30}}\b{_IMAGE}\b"
+    rf"|not an? {_IMAGE} model|(unknown|unsupported|invalid) (variant|(content |part )*type)\W+{_IMAGE}\b"
+    r"|data required for image input|at most 0 image|\.content\W* must be a string",
+    re.I,
+)
+_BAD_IMAGE = re.compile(r"image (format|size|type|dimensions)|media.?type|mime", re.I)
 # Where fields of the wire format nest. Not `input` or `parameters`, whose keys are a model's or a tool's.
 _NESTED = ("content", "output", "tool_calls", "system", "tools", "prompt_cache_options")
 
@@ -27,13 +36,21 @@ def refused_field(objection: str, sent: Collection[str]) -> str | None:
     return found[1] if found else None
 
 
+def refuses_images(objection: str) -> bool:
+    return bool(_NO_IMAGES.search(objection)) and not _BAD_IMAGE.search(objection)
+
+
 def demands(objection: str, name: str) -> bool:
     return name in objection and bool(_DEMANDS.search(objection))
 
 
+def is_about_output_size(objection: str) -> bool:
+    return bool(re.search(r"max_\w*tokens|maxOutputTokens", objection) and _TOO_MUCH.search(objection))
+
+
 def lower_output_limit(objection: str, asked: int) -> int | None:
     """The most that the model can write, if the server says that the request asked for more."""
-    if not (re.search(r"max_\w*tokens|maxOutputTokens", objection) and _TOO_MUCH.search(objection)):
+    if not is_about_output_size(objection):
         return None
     numbers = (int(digits) for digits in re.findall(r"(?<![\w.-])\d{4,7}(?![\w-])", objection))
     most = max((number for number in numbers if number < asked), default=None)

@@ -11,6 +11,7 @@ from agent_core.sandbox.dialects.base import Admitted, Dialect, Incoming, requir
 from agent_core.sandbox.faults import Fault, FaultPlan, rejection_for
 from agent_core.sandbox.ledger import Entry
 from agent_core.sandbox.model import Call, Model, Reply, Request
+from agent_core.sandbox.quirks import Quirks
 from agent_core.sandbox.rejection import Rejection, too_long
 from agent_core.sandbox.view import view
 from storage.records import Json, Tokens
@@ -35,6 +36,7 @@ class Emulator:
     report_cache: bool
     window: int | None
     keep_bodies: bool
+    quirks: Quirks
     skipped_seconds: float = 0.0
 
     def call(
@@ -47,6 +49,7 @@ class Emulator:
         except (AttributeError, LookupError, TypeError, ValueError, RecursionError) as error:
             raise Rejection(f"The request body is malformed: {error!r}") from error
         _check_limits(admitted)
+        self.quirks.check(provider, admitted.request.body, admitted.max_output)
         is_streamed = bool(admitted.request.body.get("stream"))
         entry.fault = self.faults.draw()
         fault = "overloaded" if entry.fault == "stream_error" and not is_streamed else entry.fault
@@ -56,7 +59,7 @@ class Emulator:
         reply, ending = self._reply(admitted, request, fault)
         entry.tokens = self._bill(admitted, reply, begins_in)
         answer = Answer(reply, ending, entry.tokens if self.report_cache else _without_cache(entry.tokens))
-        response = dialect.response(admitted, answer)
+        response = self.quirks.alter(dialect.response(admitted, answer))
         entry.response_id = response["id"]
         return Outcome(response, list(dialect.events(admitted, answer, response)) if is_streamed else None)
 

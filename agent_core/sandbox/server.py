@@ -20,6 +20,7 @@ from agent_core.sandbox.emulator import Emulator
 from agent_core.sandbox.faults import FAULTS, Fault, FaultPlan
 from agent_core.sandbox.ledger import Entry
 from agent_core.sandbox.model import Model
+from agent_core.sandbox.quirks import NONE, Quirks
 from agent_core.sandbox.rejection import Rejection, too_large
 from agent_core.sandbox.shop.catalogue import MAX_BOOKS
 from agent_core.sandbox.shop.site import Shop
@@ -48,6 +49,7 @@ class Sandbox:
         fault_rate: float = 0.0,
         fault_kinds: Sequence[Fault] = FAULTS,
         seed: int = 0,
+        quirks: Quirks = NONE,
     ) -> None:
         _check_range("latency", latency, 0, 3600)
         _check_range("port", port, 0, 65_535)
@@ -61,7 +63,7 @@ class Sandbox:
         self._port = port
         self._shop = Shop(books, page_weight)
         faults = FaultPlan(fault_rate, seed, fault_kinds)
-        self._emulator = Emulator(model, Billing(cache), faults, report_cache, window, keep_bodies)
+        self._emulator = Emulator(model, Billing(cache), faults, report_cache, window, keep_bodies, quirks)
         self._calls: set[asyncio.Task[object]] = set()
 
     @property
@@ -134,7 +136,7 @@ class Sandbox:
         except Rejection as rejection:
             entry.status, entry.refused = rejection.status, None if entry.fault else rejection.message
             self.ledger.append(entry)
-            body = rejection.body(dialect.api)
+            body = self._emulator.quirks.worded(rejection).body(dialect.api)
             return web.json_response(body, status=rejection.status, headers=rejection.headers)
         except asyncio.CancelledError:
             entry.hung_up = task in self._calls

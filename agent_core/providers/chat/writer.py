@@ -55,10 +55,17 @@ class ChatWriter(Writer):
         }
 
     def adapt(self, objection: str, body: Json, history: list[Json]) -> str | None:
-        if refusals.refused_field(objection, self._limit_fields[:1]) and len(self._limit_fields) > 1:
+        for reply in (message for message in history if message["role"] == "assistant"):
+            self.optional_fields |= set(reply).union(*reply.get("tool_calls", ())) - _ESSENTIAL
+        named = refusals.refused_field(objection, [*self.optional_fields, self._limit_fields[0]])
+        if (
+            named in LIMIT_FIELDS
+            and len(self._limit_fields) > 1
+            and not refusals.is_about_output_size(objection)
+        ):
             refused, self._limit_fields = self._limit_fields[0], self._limit_fields[1:]
             return f"the server does not take {refused}, so this run sends {self._limit_fields[0]}"
-        is_misplaced = "tool" in objection and refusals.refused_field(objection, ["cache_control"])
+        is_misplaced = named == "cache_control" and "tool" in objection
         if is_misplaced and self._marker is MARKER and not self._marks_whole_results:
             self._marks_whole_results = True
             return "the server takes no cache_control inside a tool result, so this run marks the message"
@@ -70,8 +77,6 @@ class ChatWriter(Writer):
                 defaults.update(blank)
                 self.rewrite_turns()
                 return f"the server wants {name} on every reply, so this run adds one where there is none"
-        for reply in (message for message in history if message["role"] == "assistant"):
-            self.optional_fields |= set(reply).union(*reply.get("tool_calls", ())) - _ESSENTIAL
         return super().adapt(objection, body, history)
 
     def _own_tools(self) -> list[Json]:

@@ -12,7 +12,7 @@ from storage.records import Json
 class ResponsesWriter(Writer):
     optional_fields = (
         *CACHE_FIELDS,
-        *("comparison_response_id", "image", "store", "strict", "detail"),
+        *("comparison_response_id", "image", "store", "strict"),
         *("status", "phase", "annotations", "logprobs"),  # of the output items that are sent back
     )
 

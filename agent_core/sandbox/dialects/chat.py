@@ -10,6 +10,8 @@ from agent_core.sandbox.dialects.base import Admitted, Incoming, require
 from agent_core.sandbox.dialects.responses_rules import check_lifetime
 from storage.records import Json, Tokens
 
+_TEXT_PARTS = ("text", "refusal", "thinking")
+
 
 class Chat:
     api = CHAT
@@ -23,6 +25,12 @@ class Chat:
         check_lifetime(body.get("prompt_cache_options"), ("30m",))
         if request.provider == "openai":
             _check_tools_allowed(body)
+            require(
+                not (request.traits.thinks and "max_tokens" in body),
+                "Unsupported parameter: 'max_tokens' is not supported with this model. "
+                "Use 'max_completion_tokens' instead.",
+                "unsupported_parameter",
+            )
         _check_messages(body["messages"])
         return Admitted(request, self.api.prompt_reader().read(body), limit, thinks=False)
 
@@ -81,7 +89,7 @@ def _check_messages(messages: list[Json]) -> None:
         where, role = f"Invalid 'messages[{index}]'", message["role"]
         has_content = message.get("content") not in (None, []) or message.get("refusal")
         require(has_content or message.get("tool_calls"), f"{where}: it has neither content nor tool calls.")
-        only_text = all(part["type"] in ("text", "refusal") for part in parts_of(message.get("content")))
+        only_text = all(part["type"] in _TEXT_PARTS for part in parts_of(message.get("content")))
         require(
             only_text or role == "user", f"{where}: images are only allowed in messages with role 'user'."
         )
@@ -103,10 +111,16 @@ def _require_answered(waiting: set[str]) -> None:
 
 
 def _deltas(message: Json) -> Iterator[Json]:
-    yield {"role": "assistant"}
-    for key in ("content", "refusal"):
-        for piece in pieces(message.get(key) or ""):
-            yield {key: piece}
+    yield {"role": "assistant", "content": ""}
+    for key, value in message.items():
+        if isinstance(value, str) and key != "role":
+            # Groq repeats its channel in every chunk.
+            yield from (
+                {key: piece} for piece in ([value] * 2 if key == "channel" else pieces(value) or [""])
+            )
+        elif isinstance(value, list) and key != "tool_calls":
+            # After its thinking, Mistral goes back to plain text.
+            yield from ({key: part["text"] if part.get("type") == "text" else [part]} for part in value)
     for index, call in enumerate(message.get("tool_calls", ())):
         yield {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]}
         for piece in pieces(call["function"]["arguments"]):

@@ -6,9 +6,9 @@ import pytest
 
 from agent_core.analysis.misses import Sent, find_miss
 from agent_core.config.settings import Config
-from agent_core.models.catalogue import look_up
-from agent_core.models.families import ModelName
-from agent_core.providers.registry import MESSAGES
+from agent_core.providers.chat import CHAT
+from agent_core.providers.lookup import look_up, parse_model
+from agent_core.providers.messages import MESSAGES
 from policies.cache_rules import PromptCache
 from storage.records import Tokens
 
@@ -25,7 +25,7 @@ def body(pages, system="Be brief.", marked=True, **more):
 
 
 def miss_between(first, second, gap=5, pruned=False, forgets=False, name="anthropic:claude-sonnet-5-6"):
-    model = look_up(ModelName.parse(name), Config())
+    model = look_up(parse_model(name), Config())
     cache, sent = PromptCache(model.traits.cache), []
     for request, at in ((first, 1), (second, 1 + gap)):
         prompt = MESSAGES.prompt_reader().read(request)
@@ -64,3 +64,23 @@ def test_a_miss_shows_the_change_and_prices_what_was_written_in_place_of_read():
     assert (miss.before, miss.after) == ("It is 10:00.", "It is 10:01.")
     assert miss.tokens == pytest.approx(4000, abs=30)
     assert miss.wasted == miss.tokens * (Decimal("2.5") - Decimal("0.1")) / 10**6
+
+
+@pytest.mark.parametrize("name", ["openai/gpt-4o", "gpt-4o", "openai/o3"])
+def test_a_short_prompt_to_gpt_behind_a_gateway_is_too_short(name):
+    messages = [{"role": "user", "content": "word" * 800}, {"role": "user", "content": "More."}]
+    prompts = [CHAT.prompt_reader().read({"messages": messages[:count]}) for count in (1, 2)]
+    sent = [Sent(prompt, Tokens(prompt.tokens, cache_reported=True), 1) for prompt in prompts]
+    assert find_miss(*sent, look_up(parse_model(f"compatible:{name}"), Config()), False).cause == "too_short"
+
+
+@pytest.mark.parametrize(("read", "cause"), [(3600, None), (0, "provider")])
+def test_the_passes_of_a_hosted_tool_are_not_due_from_cache(read, cause):
+    first, second = (MESSAGES.prompt_reader().read(body(pages)) for pages in (PAGES[:2], PAGES))
+    searched = Sent(first, Tokens(9000, 8000, 4000, cache_reported=True), 1, used_hosted_tools=True)
+    following = Sent(second, Tokens(0, read, 9000 - read, cache_reported=True), 2)
+    miss = find_miss(
+        searched, following, look_up(parse_model("anthropic:claude-sonnet-5-6"), Config()), False
+    )
+    assert (miss and miss.cause) == cause
+    assert not miss or miss.tokens == pytest.approx(4000, abs=30)
