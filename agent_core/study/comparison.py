@@ -9,7 +9,7 @@ from statistics import median
 from typing import Literal
 
 from agent_core.study.matrix import Condition
-from agent_core.study.measures import Measured
+from agent_core.study.metrics import RunMetrics
 
 LEAST_REPEATS = 3
 MANY_REPEATS = 10
@@ -17,7 +17,7 @@ SMALL_DIFFERENCE = 0.05
 _Z = 1.645  # one-sided 5%, which three runs against three reach only if their ranges do not overlap
 
 Bound = Literal["exact", "lower", "upper", "none"]
-Figure = Callable[[Measured], float | None]
+Figure = Callable[[RunMetrics], float | None]
 
 FIGURES: dict[str, Figure] = {
     "cost_usd": lambda one: None if one.run.cost is None else float(one.run.cost),
@@ -40,10 +40,10 @@ class Spread:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ConditionResult:
     condition: Condition
     planned: int
-    runs: list[Measured]  # only those that count
+    runs: list[RunMetrics]  # only those that count
 
     def values(self, figure: str) -> list[float]:
         return [value for one in self.runs if (value := FIGURES[figure](one)) is not None]
@@ -76,7 +76,7 @@ class Outcome:
         return cost / self.correct if self.correct and cost is not None else None
 
     @property
-    def typical(self) -> Measured | None:
+    def typical(self) -> RunMetrics | None:
         """The run of median cost."""
         by_cost = sorted(self.runs, key=lambda one: one.run.cost or 0)
         return by_cost[(len(by_cost) - 1) // 2] if by_cost else None
@@ -100,7 +100,7 @@ def total_cost(costs: Iterable[Decimal | None]) -> Decimal | None:
     return total
 
 
-def ratio(baseline: Outcome, other: Outcome, figure: str) -> Ratio | None:
+def ratio(baseline: ConditionResult, other: ConditionResult, figure: str) -> Ratio | None:
     theirs, ours = baseline.values(figure), other.values(figure)
     if not (theirs and ours and median(theirs) and median(ours)):
         return None

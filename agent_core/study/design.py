@@ -14,7 +14,7 @@ from agent_core.models.families import ModelName
 from agent_core.providers.client import missing_key
 from agent_core.runs.spec import RunSpec
 from agent_core.study.matrix import Condition, chosen_baseline, repeats_by_condition
-from agent_core.study.reference import Reference, read_reference
+from agent_core.study.scoring.reference import Reference, read_reference
 from agent_core.study.settings import Settings
 
 

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from agent_core.study.comparison import Outcome, total_cost
+from agent_core.study.comparison import ConditionResult, total_cost
 from agent_core.study.matrix import Condition, chosen_baseline, repeats_by_condition
-from agent_core.study.measures import Measured, Measurer
+from agent_core.study.metrics import MetricsReader, RunMetrics
 from agent_core.study.progress import counted_runs, study_runs
-from agent_core.study.reference import Reference
-from agent_core.study.scoring import Scorer
+from agent_core.study.scoring.reference import Reference
+from agent_core.study.scoring.scorer import Scorer
 from agent_core.study.settings import Settings
 from storage import queries
 from storage.database import Database
@@ -20,9 +20,9 @@ class Report:
     study: Study
     settings: Settings
     reference: Reference | None
-    outcomes: list[Outcome]  # model by model, in the file's order
-    baseline: Outcome
-    runs: list[Measured]  # one for each run of the plan that has been started, finished or not
+    outcomes: list[ConditionResult]  # model by model, in the file's order
+    baseline: ConditionResult
+    runs: list[RunMetrics]  # one for each run of the plan that has been started, finished or not
     spent: Decimal | None  # with the attempts that were cut off
 
     @property
@@ -38,8 +38,8 @@ class Report:
         return sum(outcome.planned for outcome in self.outcomes)
 
     @property
-    def by_model(self) -> dict[str, list[Outcome]]:
-        groups: dict[str, list[Outcome]] = {}
+    def by_model(self) -> dict[str, list[ConditionResult]]:
+        groups: dict[str, list[ConditionResult]] = {}
         for outcome in self.outcomes:
             groups.setdefault(outcome.condition.model, []).append(outcome)
         return groups
@@ -49,7 +49,7 @@ class Report:
         chosen = (outcome for outcome in self.outcomes if outcome.condition == condition)
         return replace(self, baseline=next(chosen, self.baseline))
 
-    def own_baseline(self, outcome: Outcome) -> Outcome | None:
+    def own_baseline(self, outcome: ConditionResult) -> ConditionResult | None:
         """The baseline's policy and budget, on this outcome's model."""
         wanted = self.baseline.condition
         for other in self.by_model[outcome.condition.model]:
@@ -77,11 +77,11 @@ async def load_report(
     conditions = sorted(planned, key=lambda condition: models.index(condition.model))
     chosen = chosen_baseline(settings.baseline.model_copy(update=baseline), conditions)
 
-    measurer = Measurer(database, Scorer(reference) if reference else None)
+    measurer = MetricsReader(database, Scorer(reference) if reference else None)
     cells = [cell for cell in latest if cell.repeat <= planned.get(cell.condition, 0)]
     cells.sort(key=lambda cell: (conditions.index(cell.condition), cell.repeat))
     runs = [await measurer.measure(cell, latest[cell]) for cell in cells]
-    outcomes = {condition: Outcome(condition, planned[condition], []) for condition in conditions}
+    outcomes = {condition: ConditionResult(condition, planned[condition], []) for condition in conditions}
     for one in runs:
         if one.counts:
             outcomes[one.cell.condition].runs.append(one)

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 
 from agent_core.runs.summary import run_json, timestamp, usd
-from agent_core.study.comparison import FIGURES, Outcome, Ratio, ratio
-from agent_core.study.measures import Measured
+from agent_core.study.comparison import FIGURES, ConditionResult, Ratio, ratio
+from agent_core.study.metrics import RunMetrics
 from agent_core.study.results import Report
 from storage.records import Json
 
@@ -30,7 +30,7 @@ def runs_json(report: Report) -> list[Json]:
     return [_measured_json(report, one) for one in report.runs]
 
 
-def _measured_json(report: Report, one: Measured) -> Json:
+def _measured_json(report: Report, one: RunMetrics) -> Json:
     score = one.score
     return run_json(one.run) | {
         "study": report.study.id,
@@ -46,7 +46,7 @@ def _measured_json(report: Report, one: Measured) -> Json:
     }
 
 
-def _outcome_json(report: Report, outcome: Outcome) -> Json:
+def _outcome_json(report: Report, outcome: ConditionResult) -> Json:
     is_other_model = outcome.condition.model != report.baseline.condition.model
     spreads = {figure: outcome.spread(figure) for figure in FIGURES}
     return {
@@ -66,7 +66,7 @@ def _outcome_json(report: Report, outcome: Outcome) -> Json:
     }
 
 
-def _ratios_json(baseline: Outcome | None, outcome: Outcome) -> Json | None:
+def _ratios_json(baseline: ConditionResult | None, outcome: ConditionResult) -> Json | None:
     if baseline is None or baseline is outcome:
         return None
     return {

@@ -13,7 +13,7 @@ from storage import controls
 from storage.database import open_database
 from storage.records import Action, Call, Event, Limits, Miss, Pruned, Run, Tokens
 from tui.dashboard.app import Dashboard
-from tui.dashboard.board import Board
+from tui.dashboard.store import RunStore
 
 NOW = 1_798_200_000.0
 TASK = "Collect the title, price and stock of the first 32 books in the shop."
@@ -115,9 +115,9 @@ def add_four(writer):
 async def dashboard(writer, *keys, size=(120, 36), read_only=False, run_ids=(), study_id=None, clock=None):
     await writer.flush()
     async with open_database(writer.database.path, read_only=read_only) as database:
-        board = Board(database, clock or (lambda: NOW))
-        await board.open(run_ids, study_id)
-        async with Dashboard(board).run_test(size=size, notifications=True) as pilot:
+        store = RunStore(database, clock or (lambda: NOW))
+        await store.open(run_ids, study_id)
+        async with Dashboard(store).run_test(size=size, notifications=True) as pilot:
             await pilot.press(*keys)
             yield pilot
 

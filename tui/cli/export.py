@@ -10,10 +10,10 @@ from storage.copying import copy_runs
 from storage.database import Database
 from tui.cli import options
 from tui.cli.reading import read
+from tui.export.csv_rows import write_table
 from tui.export.files import new_file
-from tui.export.lines import write_lines
+from tui.export.jsonl import write_lines
 from tui.export.selection import Selection, select
-from tui.export.table import write_table
 from tui.text import clean
 
 FORMATS = ("jsonl", "csv", "db")

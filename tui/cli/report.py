@@ -53,8 +53,8 @@ def report(
     if name is None:
         return _list_studies(db, as_json)
     from agent_core.study.matrix import parse_baseline
-    from agent_core.study.reference import read_reference
     from agent_core.study.results import load_report
+    from agent_core.study.scoring.reference import read_reference
     from tui.report.formats import RENDERERS
 
     kind = "json" if as_json else kind or (_FORMATS.get(output.suffix.lower()) if output else None)

@@ -18,12 +18,12 @@ from textual.worker import WorkerFailed
 from agent_core.log import log_path
 from storage.database import StorageError, open_database
 from tui.dashboard import theme
-from tui.dashboard.board import Board
 from tui.dashboard.labels import plural, styled
-from tui.dashboard.screens.base import RunScreen, roll_call, send_all
+from tui.dashboard.screens.base import RunScreen, run_lines, send_all
 from tui.dashboard.screens.dialogs import Question
 from tui.dashboard.screens.help import HelpScreen
 from tui.dashboard.screens.live import LiveScreen
+from tui.dashboard.store import RunStore
 from tui.text import clean
 
 POLL_SECONDS = 0.1
@@ -48,10 +48,10 @@ class Dashboard(App[None]):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (32, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [*EVERYWHERE, Binding("ctrl+c", "quit", priority=True)]
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, store: RunStore) -> None:
         # With the terminal's own colours, NO_COLOR means none; otherwise Textual would paint in greys.
         super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
-        self.board = board
+        self.store = store
         self.animation_level = "none"
         self.ansi_theme_dark, self.ansi_theme_light = theme.DARK_TERMINAL, theme.LIGHT_TERMINAL
         self.register_theme(theme.DARK)
@@ -62,7 +62,7 @@ class Dashboard(App[None]):
             self.theme = theme.DARK.name
 
     def get_default_screen(self) -> Screen[Any]:
-        return LiveScreen(self.board)
+        return LiveScreen(self.store)
 
     def on_mount(self) -> None:
         self.run_worker(self._follow(), name="follow")
@@ -82,13 +82,13 @@ class Dashboard(App[None]):
         drawn_at = clock()
         while True:
             await asyncio.sleep(POLL_SECONDS)
-            problem = self.board.problem
+            problem = self.store.problem
             try:
-                has_changed, self.board.problem = await self.board.poll(), None
+                has_changed, self.store.problem = await self.store.poll(), None
             except StorageError as error:
-                has_changed, self.board.problem = False, str(error)
-            has_ticked = clock() - drawn_at >= CLOCK_SECONDS and self.board.live_runs
-            if has_changed or has_ticked or problem != self.board.problem:
+                has_changed, self.store.problem = False, str(error)
+            has_ticked = clock() - drawn_at >= CLOCK_SECONDS and self.store.live_runs
+            if has_changed or has_ticked or problem != self.store.problem:
                 drawn_at = clock()
                 self._redraw()
 
@@ -112,14 +112,14 @@ class Dashboard(App[None]):
             self.theme = (theme.LIGHT if self.current_theme.dark else theme.DARK).name
 
     async def action_quit(self) -> None:
-        runs = self.board.live_runs
-        if not runs or self.board.database.read_only:
+        runs = self.store.live_runs
+        if not runs or self.store.database.read_only:
             self.exit()
         elif not isinstance(self.screen, QuitQuestion):
             after = styled("Left running, they go on spending; cachewatch attaches again.", theme.MUTED)
             question = QuitQuestion(
                 f"Quit with {plural(len(runs), 'live run')}?",
-                [*roll_call(runs), Text(), after],
+                [*run_lines(runs), Text(), after],
                 {"s": "stop them", "l": "leave them running"},
                 otherwise="stay",
             )
@@ -128,7 +128,7 @@ class Dashboard(App[None]):
     async def _leave(self, choice: str | None) -> None:
         try:
             if choice == "s":
-                await send_all(self.board, self.board.live_runs, "kill")
+                await send_all(self.store, self.store.live_runs, "kill")
         except StorageError as error:
             self.notify(clean(f"The runs were not stopped: {error}"), severity="error", markup=False)
         else:
@@ -143,9 +143,9 @@ def run_dashboard(
 
     async def show() -> None:
         async with open_database(path, read_only=read_only) as database:
-            board = Board(database)
-            await board.open(run_ids, study_id)
-            app = Dashboard(board)
+            store = RunStore(database)
+            await store.open(run_ids, study_id)
+            app = Dashboard(store)
             await app.run_async()
             if app.return_code:
                 raise SystemExit(app.return_code)

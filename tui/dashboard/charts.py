@@ -51,7 +51,7 @@ def prompt_bars(
     cells: list[Point] = []
     for index, group in enumerate(groups):
         chosen = next((call for call in group if call.n == cursor), None)
-        call = chosen or max(group, key=_newsworthiness)
+        call = chosen or max(group, key=_draw_priority)
         solid, mixed = _stack(call, rows * call.tokens.prompt / top, plain)
         left, right = index * span // len(groups), (index + 1) * span // len(groups)
         for x in range(left, right):
@@ -78,7 +78,7 @@ def _groups(calls: Sequence[Call], columns: int) -> list[Sequence[Call]]:
     return [calls[a:b] for a, b in pairwise(len(calls) * slot // slots for slot in range(slots + 1))]
 
 
-def _newsworthiness(call: Call) -> tuple[bool, int]:
+def _draw_priority(call: Call) -> tuple[bool, int]:
     """Of calls that share a column, the one that paid most is drawn, so that no miss is hidden."""
     return call.state == "done", call.tokens.prompt - call.tokens.cache_read
 

@@ -17,7 +17,7 @@ from tui.dashboard.labels import figure, joined, styled
 from tui.dashboard.theme import ACCENT, BAD, GOOD, MUTED, READ, UNCACHED, WARNING, WRITE
 from tui.text import clean, count, dollars, duration
 
-LONGEST_PASSAGE = 20_000  # characters; more makes stepping through calls slow
+LONGEST_TEXT = 20_000  # characters; more makes stepping through calls slow
 BAR_WIDTH = 16
 _EVENT_COLOURS = {"drift": BAD, "warning": WARNING, "retry": WARNING, "choice": ACCENT, "note": ACCENT}
 
@@ -30,14 +30,14 @@ def heading(text: str, colour: str = ACCENT) -> Text:
     return styled(text, f"bold {colour}")
 
 
-def passage(value: Any, style: str = "", longest: int = LONGEST_PASSAGE) -> Text:
+def literal_text(value: Any, style: str = "", longest: int = LONGEST_TEXT) -> Text:
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     rest = f"\n… and {len(text) - longest:,} more characters" if len(text) > longest else ""
     return Text.assemble((clean(text[:longest]).expandtabs(4), style), (rest, MUTED))
 
 
 def section(title: str, value: Any, style: str = "") -> list[Text]:
-    return [heading(title), passage(value, style)] if value else []
+    return [heading(title), literal_text(value, style)] if value else []
 
 
 def shares(sizes: Mapping[str, float], captions: Sequence[str]) -> list[Text]:
@@ -50,7 +50,7 @@ def shares(sizes: Mapping[str, float], captions: Sequence[str]) -> list[Text]:
     return lines
 
 
-def call_account(call: Call, detail: Json, actions: Sequence[Action]) -> Text:
+def call_summary(call: Call, detail: Json, actions: Sequence[Action]) -> Text:
     return page(
         _counters(call),
         section("Error", call.error, BAD),
@@ -72,7 +72,7 @@ def _counters(call: Call) -> list[Text]:
         None if call.state == "done" else labels.call_remark(call),
         "compaction" if call.kind == "compaction" else None,
         duration(call.seconds) if call.seconds else None,
-        styled(labels.moment(call.started_at, "%H:%M:%S"), MUTED),
+        styled(labels.local_time(call.started_at, "%H:%M:%S"), MUTED),
     )
     if call.state != "done":
         return [head, figure(f"~{tokens.prompt:,}", "tokens sent", "")]
@@ -118,7 +118,7 @@ def _actions(actions: Sequence[Action], detail: Json) -> list[Text]:
 
 
 def _tool(name: str, arguments: Any) -> Text:
-    return Text.assemble(styled(name, "bold"), " ", passage(arguments, longest=400))
+    return Text.assemble(styled(name, "bold"), " ", literal_text(arguments, longest=400))
 
 
 def _makeup(makeup: Json) -> list[Text]:
@@ -127,7 +127,7 @@ def _makeup(makeup: Json) -> list[Text]:
     return [heading("The prompt is made of"), *shares(sizes, captions)] if sizes else []
 
 
-def bill(run: Run, calls: Sequence[Call], now: float) -> Text:
+def cost_summary(run: Run, calls: Sequence[Call], now: float) -> Text:
     tokens = run.tokens
     money = joined(
         figure(labels.cost(run), "simulated" if run.simulated else "spent"),
@@ -171,9 +171,9 @@ def _misses_by_cause(calls: Sequence[Call]) -> list[Text]:
 
 def outcome(run: Run) -> Text:
     absent = "No answer yet." if run.is_live else "This run ended without an answer."
-    answer = passage(_aligned(run.answer), longest=200_000) if run.answer else styled(absent, MUTED)
+    answer = literal_text(_aligned(run.answer), longest=200_000) if run.answer else styled(absent, MUTED)
     return page(
-        [heading("Task"), passage(run.task, MUTED)],
+        [heading("Task"), literal_text(run.task, MUTED)],
         [joined(labels.status(run), run.reason)] if run.reason else [],
         [heading("Answer (simulated)" if run.simulated else "Answer"), answer],
     )
@@ -200,9 +200,9 @@ def _aligned(text: str) -> str:
 def event_log(events: Sequence[Event]) -> Text:
     lines = [
         Text.assemble(
-            (f"{labels.moment(event.at, '%H:%M:%S')}  call {event.call:<4}", MUTED),
+            (f"{labels.local_time(event.at, '%H:%M:%S')}  call {event.call:<4}", MUTED),
             (f"{clean(event.kind):11}", _EVENT_COLOURS.get(event.kind, "")),
-            passage(event.text, longest=2000),
+            literal_text(event.text, longest=2000),
         )
         for event in events
     ]

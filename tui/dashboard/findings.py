@@ -11,7 +11,7 @@ from agent_core.analysis.advice import Advice
 from agent_core.analysis.whatif import ASSUMPTION, Outcome, WhatIf, warning
 from storage.records import Run
 from tui.dashboard import labels
-from tui.dashboard.details import heading, page, passage
+from tui.dashboard.details import heading, literal_text, page
 from tui.dashboard.labels import figure, joined, plural, styled
 from tui.dashboard.theme import GOOD, MUTED, READ, WARNING
 from tui.text import dollars
@@ -32,11 +32,11 @@ def advice(found: Sequence[Advice], run: Run) -> Text:
                 styled(one.problem, "bold"),
                 styled(plural(one.calls, "call"), MUTED),
             ),
-            passage(one.fix),
+            literal_text(one.fix),
         ]
         for one in found
     ]
-    return page(*entries or [[styled("Nothing to mend: no call so far lost money to the cache.", MUTED)]])
+    return page(*entries or [[styled("Nothing to fix: no call so far lost money to the cache.", MUTED)]])
 
 
 def comparison(found: WhatIf, run: Run) -> Group:
@@ -67,10 +67,10 @@ def _table(outcomes: list[Outcome], found: WhatIf) -> Table:
     table.add_column("  policy", min_width=14, no_wrap=True)
     for title in ("cost", "ratio", "cached", "prunes"):
         table.add_column(title, justify="right", min_width=7, no_wrap=True)
-    dearest = max(one.cost for one in found.outcomes) or 1
+    highest = max(one.cost for one in found.outcomes) or 1
     for one in sorted(outcomes, key=lambda one: one.cost):
         is_best = one is found.recommended
-        bar = labels.bar(float(one.cost / dearest), BAR_WIDTH, GOOD if is_best else READ)
+        bar = labels.bar(float(one.cost / highest), BAR_WIDTH, GOOD if is_best else READ)
         table.add_row(
             Text.assemble("✓ " if is_best else "  ", styled(one.policy)),
             dollars(one.cost),

@@ -40,7 +40,7 @@ def fitted(width: int, *parts: Text | str | None, gap: str = " · ") -> Text:
     return joined(*kept, gap=gap)
 
 
-def spread(left: Text, right: Text, width: int) -> Text:
+def left_and_right(left: Text, right: Text, width: int) -> Text:
     """One line with `right` at its far end; `left` gives way."""
     left = left.copy()
     left.truncate(max(1, width - right.cell_len - bool(right)), overflow="ellipsis", pad=True)
@@ -60,7 +60,7 @@ def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def moment(at: float, pattern: str) -> str:
+def local_time(at: float, pattern: str) -> str:
     return datetime.fromtimestamp(at).strftime(pattern)
 
 
@@ -146,7 +146,7 @@ def alerts(run: Run, now: float) -> list[Text]:
     return found
 
 
-def doing(run: Run) -> Text:
+def activity(run: Run) -> Text:
     """The current action and page; for a run that has ended, how it did."""
     if not run.is_live:
         lines = (run.answer or "").strip().count("\n") + 1

@@ -12,7 +12,7 @@ from storage.database import Database
 from storage.documents import Loader
 from storage.records import Json, Run
 from tui.mcp.arguments import CallNumber, Offset, RunId
-from tui.mcp.pictures import bounded_jpeg, newest_image, without_base64
+from tui.mcp.images import bounded_jpeg, newest_image, without_base64
 from tui.mcp.replies import as_text, reply, text_page
 from tui.mcp.runs import about
 from tui.text import one_line

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from storage.records import Json
-from tui.mcp.pictures import without_base64
+from tui.mcp.images import without_base64
 from tui.text import clean
 
 REPLY_BYTES = 24_000

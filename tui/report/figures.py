@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from decimal import ROUND_CEILING, ROUND_FLOOR, Decimal
 
-from agent_core.study.comparison import Outcome, Ratio, ratio
-from agent_core.study.measures import Measured
+from agent_core.study.comparison import ConditionResult, Ratio, ratio
+from agent_core.study.metrics import RunMetrics
 from tui.text import dollars, duration
 
 NOTHING = "–"
@@ -26,7 +26,7 @@ _WRITTEN: dict[str, Callable[[float], str]] = {
 }
 
 
-def middle(outcome: Outcome, figure: str) -> str:
+def median(outcome: ConditionResult, figure: str) -> str:
     spread = outcome.spread(figure)
     if spread is None:
         unknown = {"cost_usd": "unknown", "cache_share": "not reported"}
@@ -35,18 +35,18 @@ def middle(outcome: Outcome, figure: str) -> str:
     return "~" * is_estimate + _WRITTEN.get(figure, _plain)(spread.median)
 
 
-def span(outcome: Outcome, figure: str) -> str:
+def range_text(outcome: ConditionResult, figure: str) -> str:
     """Empty where the least and the most read the same."""
     spread, write = outcome.spread(figure), _WRITTEN.get(figure, _plain)
     ends = (write(spread.least), write(spread.most)) if spread else ()
     return "–".join(ends) if len(set(ends)) == 2 else ""
 
 
-def out_of_runs(number: int | None, outcome: Outcome) -> str:
+def out_of_runs(number: int | None, outcome: ConditionResult) -> str:
     return NOTHING if number is None or not outcome.runs else f"{number}/{len(outcome.runs)}"
 
 
-def per_correct(outcome: Outcome) -> str:
+def per_correct(outcome: ConditionResult) -> str:
     if outcome.correct is None:
         return NOTHING
     return dollars(outcome.cost_per_correct) if outcome.correct else "none correct"
@@ -61,21 +61,21 @@ def times(found: Ratio | None) -> str:
     return f"{_BOUND_SIGNS[found.bound]}{value}×{'' if found.is_distinct else ' ?'}"
 
 
-def against(baseline: Outcome | None, outcome: Outcome, figure: str) -> str:
+def against(baseline: ConditionResult | None, outcome: ConditionResult, figure: str) -> str:
     if baseline is outcome:
         return "base"
     return times(ratio(baseline, outcome, figure) if baseline else None)
 
 
-def endings(outcome: Outcome) -> str:
+def endings(outcome: ConditionResult) -> str:
     counts = [f"{number} {status}" for status, number in outcome.endings.items()]
     to_run = outcome.planned - len(outcome.runs)
     return ", ".join([*counts, f"{to_run} to run"] if to_run > 0 else counts)
 
 
-def ending(one: Measured) -> str:
+def ending(one: RunMetrics) -> str:
     return f"{one.run.status}: {one.run.reason}" if one.run.reason else one.run.status
 
 
-def score(one: Measured) -> str:
+def score(one: RunMetrics) -> str:
     return f"{one.score.found}/{one.score.total}" if one.score else NOTHING

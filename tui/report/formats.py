@@ -8,8 +8,8 @@ from agent_core.study.comparison import FIGURES
 from agent_core.study.results import Report
 from agent_core.study.summary import report_json
 from storage.records import Json
-from tui.report import markdown, page
-from tui.report.spreadsheet import write_csv
+from tui.report import html, markdown
+from tui.spreadsheet import write_csv
 
 _SPREAD = dict.fromkeys(("median", "min", "max"))
 _RATIOS = dict.fromkeys(("cheaper", "faster"), dict.fromkeys(("times", "bound", "distinct")))
@@ -55,7 +55,7 @@ def _flat(shape: Json, values: Json, prefix: str = "") -> Iterator[tuple[str, ob
 
 RENDERERS: dict[str, Callable[[Report], str]] = {
     "markdown": markdown.render,
-    "html": page.render,
+    "html": html.render,
     "csv": _csv,
     "json": _json,
 }

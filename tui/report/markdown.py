@@ -2,9 +2,9 @@
 
 import re
 
-from agent_core.study.comparison import Outcome
+from agent_core.study.comparison import ConditionResult
 from agent_core.study.results import Report
-from tui.report import remarks, tables
+from tui.report import commentary, tables
 from tui.report.tables import Cell, Table
 from tui.text import one_line
 
@@ -18,13 +18,13 @@ def render(report: Report) -> str:
     parts = [
         f"# {_plain(report.study.name)} (study {report.study.id})",
         f"Task: {_plain(report.settings.task)}",
-        remarks.overview(report),
-        *(f"> {warning}" for warning in remarks.warnings(report)),
+        commentary.overview(report),
+        *(f"> {warning}" for warning in commentary.warnings(report)),
     ]
     for model, outcomes in report.by_model.items():
         parts += (
             f"## {_plain(model)}",
-            remarks.verdict(report, outcomes),
+            commentary.verdict(report, outcomes),
             _table(tables.same_model(report, outcomes)),
             _table(tables.memory(outcomes)),
             "Share of each call's prompt read from cache, in the run of median cost:",
@@ -32,12 +32,12 @@ def render(report: Report) -> str:
         )
     if (across := tables.cross_model(report)).rows:
         against = _plain(str(report.baseline.condition))
-        parts += "## Across models", f"Against {against}. {remarks.ACROSS}", _table(across)
+        parts += "## Across models", f"Against {against}. {commentary.ACROSS}", _table(across)
     if (missed := tables.missed(report)).rows:
-        parts += "## Facts most often missed", remarks.MISSED, _table(missed)
+        parts += "## Facts most often missed", commentary.MISSED, _table(missed)
     if stopped := [one for one in report.runs if one.run.status in ("failed", "killed") and one.began]:
         parts += "## Runs that failed or were killed", _table(tables.runs(stopped))
-    parts += "## Key", "\n".join(f"- {line}" for line in remarks.KEY)
+    parts += "## Key", "\n".join(f"- {line}" for line in commentary.KEY)
     return "\n\n".join(parts) + "\n"
 
 
@@ -61,7 +61,7 @@ def _table(table: Table) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in padded)
 
 
-def _strips(outcomes: list[Outcome]) -> list[str]:
+def _strips(outcomes: list[ConditionResult]) -> list[str]:
     strips = []
     for outcome in outcomes:
         calls = [call for call in outcome.typical.calls if call.state == "done"] if outcome.typical else []

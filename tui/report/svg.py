@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from math import floor, log10
 
-from agent_core.study.comparison import Outcome
+from agent_core.study.comparison import ConditionResult
 from storage.records import Call
 from tui.text import cache_share, count, dollars
 
@@ -28,7 +28,7 @@ class CallScale:
     tokens: float
 
     @classmethod
-    def of(cls, outcomes: list[Outcome]) -> "CallScale":
+    def of(cls, outcomes: list[ConditionResult]) -> "CallScale":
         calls = [call for outcome in outcomes if outcome.typical for call in outcome.typical.calls]
         largest = max((call.tokens.prompt for call in calls), default=0)
         return cls(max((call.n for call in calls), default=1), round_up(largest))
@@ -64,5 +64,5 @@ def round_up(value: float) -> float:
     return next(step * unit for step in (1, 1.2, 1.5, 2, 3, 4, 5, 6, 8, 10) if step * unit >= value)
 
 
-def cost_axis(outcomes: list[Outcome]) -> float:
+def cost_axis(outcomes: list[ConditionResult]) -> float:
     return round_up(max((cost for outcome in outcomes for cost in outcome.values("cost_usd")), default=0))

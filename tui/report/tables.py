@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from agent_core.study.comparison import Outcome
-from agent_core.study.measures import Measured
+from agent_core.study.comparison import ConditionResult
+from agent_core.study.metrics import RunMetrics
 from agent_core.study.results import Report
-from tui.report import figures, remarks
+from tui.report import commentary, figures
 from tui.text import cache_share, dollars, duration, one_line
 
 Row = TypeVar("Row")
@@ -37,26 +37,26 @@ def _table(columns: Sequence[Column[Row]], rows: Sequence[Row], *words: int) -> 
     return Table([title for title, _ in columns], body, frozenset(words))
 
 
-def _spread(title: str, figure: str) -> Column[Outcome]:
-    return title, lambda outcome: Cell(figures.middle(outcome, figure), figures.span(outcome, figure))
+def _spread(title: str, figure: str) -> Column[ConditionResult]:
+    return title, lambda outcome: Cell(figures.median(outcome, figure), figures.range_text(outcome, figure))
 
 
-def _ratios(baseline: Callable[[Outcome], Outcome | None]) -> list[Column[Outcome]]:
+def _ratios(baseline: Callable[[ConditionResult], ConditionResult | None]) -> list[Column[ConditionResult]]:
     return [
         ("Cheaper", lambda o: figures.against(baseline(o), o, "cost_usd")),
         ("Faster", lambda o: figures.against(baseline(o), o, "seconds")),
     ]
 
 
-_MODEL: Column[Outcome] = ("Model", lambda o: o.condition.model)
-_CONDITION: list[Column[Outcome]] = [
+_MODEL: Column[ConditionResult] = ("Model", lambda o: o.condition.model)
+_CONDITION: list[Column[ConditionResult]] = [
     ("Policy", lambda o: o.condition.policy),
     ("Budget", lambda o: f"{o.condition.budget:,}"),
 ]
-_ANSWERED: Column[Outcome] = ("Answered", lambda o: figures.out_of_runs(o.answered, o))
+_ANSWERED: Column[ConditionResult] = ("Answered", lambda o: figures.out_of_runs(o.answered, o))
 
 
-def same_model(report: Report, outcomes: list[Outcome]) -> Table:
+def same_model(report: Report, outcomes: list[ConditionResult]) -> Table:
     columns = [
         *_CONDITION,
         _ANSWERED,
@@ -71,7 +71,7 @@ def same_model(report: Report, outcomes: list[Outcome]) -> Table:
     return _table(columns, outcomes, 0)
 
 
-def memory(outcomes: list[Outcome]) -> Table:
+def memory(outcomes: list[ConditionResult]) -> Table:
     columns = [
         *_CONDITION,
         ("Correct", lambda o: figures.out_of_runs(o.correct, o)),
@@ -97,12 +97,12 @@ def cross_model(report: Report) -> Table:
 
 
 def missed(report: Report) -> Table:
-    rows = [[Cell(one_line(text, CELL_CHARS)) for text in row] for row in remarks.most_missed(report)]
+    rows = [[Cell(one_line(text, CELL_CHARS)) for text in row] for row in commentary.most_missed(report)]
     return Table(["Item", "Column", "Reference", "Missed in"], rows, frozenset({0, 1, 2}))
 
 
-def runs(measured: Sequence[Measured]) -> Table:
-    columns: list[Column[Measured]] = [
+def runs(measured: Sequence[RunMetrics]) -> Table:
+    columns: list[Column[RunMetrics]] = [
         ("Run", lambda one: one.run.id),
         ("Condition", lambda one: str(one.cell.condition)),
         ("Score", figures.score),

@@ -2,9 +2,9 @@ from decimal import Decimal
 
 import pytest
 
-from agent_core.study.comparison import Outcome, Spread, are_distinct, ratio
+from agent_core.study.comparison import ConditionResult, Spread, are_distinct, ratio
 from agent_core.study.matrix import Cell, Condition
-from agent_core.study.measures import Measured, Score, revisits
+from agent_core.study.metrics import RunMetrics, Score, revisits
 from storage.records import Action
 from tests.support.records import a_run
 
@@ -15,8 +15,8 @@ def outcome(*costs, limited=0, wrong=0):
     runs = []
     for n, cost in enumerate(costs):
         run = a_run(cost=cost and Decimal(cost), status="limit" if n < limited else "answered")
-        runs.append(Measured(run, Cell(CONDITION, n + 1), [], Score(5 if n < wrong else 6, 6, 6, 6, []), 0))
-    return Outcome(CONDITION, len(runs), runs)
+        runs.append(RunMetrics(run, Cell(CONDITION, n + 1), [], Score(5 if n < wrong else 6, 6, 6, 6, []), 0))
+    return ConditionResult(CONDITION, len(runs), runs)
 
 
 def test_wrong_runs_are_paid_for_by_the_correct_ones():

@@ -19,7 +19,7 @@ def broken_ls(monkeypatch):
     def fail(*_):
         raise TypeError(f"no good: {key}")
 
-    monkeypatch.setattr("tui.cli.records.say", fail)
+    monkeypatch.setattr("tui.cli.listing.say", fail)
 
 
 async def test_an_internal_error_is_one_line_and_its_traceback_is_in_the_log(broken_ls):

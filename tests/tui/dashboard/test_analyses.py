@@ -46,7 +46,7 @@ async def test_advice_says_when_its_dollars_are_simulated(writer):
 async def test_a_run_without_cache_counters_is_not_called_sound(writer):
     add_run(writer, "aaaa1111", "proxied", 0, source="proxy", tokens=Tokens(5000))
     async with dashboard(writer, "enter", "6") as pilot:
-        await sees(pilot, "no cache counters", without=["Nothing to mend"])
+        await sees(pilot, "no cache counters", without=["Nothing to fix"])
 
 
 async def test_what_if_recommends_a_policy_also_at_another_models_prices(writer):

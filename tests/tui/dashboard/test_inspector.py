@@ -29,8 +29,8 @@ async def test_brackets_jump_to_a_miss_with_its_cause_change_and_price(writer):
     add_past_run(writer)
     async with inspecting(writer) as pilot:
         await sees(pilot, "Call 1")
-        account = ["Cache miss: pruned", "$0.0390 lost", "where  messages[2]", "after  [screenshot removed]"]
-        await press(pilot, "]", then=["Call 21", "19 screenshots", *account])
+        summary = ["Cache miss: pruned", "$0.0390 lost", "where  messages[2]", "after  [screenshot removed]"]
+        await press(pilot, "]", then=["Call 21", "19 screenshots", *summary])
         await press(pilot, "]", then="No later call missed")
         await press(pilot, "end", then="Call 23")
         await press(pilot, "[", then="Call 21")

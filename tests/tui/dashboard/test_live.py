@@ -113,7 +113,7 @@ async def test_a_record_that_cannot_be_read_is_said_and_the_view_recovers(writer
 
     async with dashboard(writer) as pilot:
         with monkeypatch.context() as patch:
-            patch.setattr(pilot.app.board, "poll", fail)
+            patch.setattr(pilot.app.store, "poll", fail)
             await sees(pilot, "is locked by another program")
         add_run(writer, "aaaa1111")
         await sees(pilot, "1 running", without=["locked"])

@@ -10,22 +10,22 @@ from storage.database import open_database
 from storage.writer import open_writer
 from tests.support.dashboard import NOW, add_four, press
 from tui.dashboard.app import Dashboard
-from tui.dashboard.board import Board
+from tui.dashboard.store import RunStore
 
 
 @pytest.fixture
-def board(tmp_path, monkeypatch):
+def store(tmp_path, monkeypatch):
     """`snap_compare` runs an event loop of its own, so the record is opened on another."""
 
     async def opened():
         writer = await stack.enter_async_context(open_writer(tmp_path / "runs.db"))
         add_four(writer)
         await writer.flush()
-        board = Board(await stack.enter_async_context(open_database(writer.database.path)), lambda: NOW)
-        await board.open()
-        for trace in board.shown.values():
-            await board.complete(trace)
-        return board
+        store = RunStore(await stack.enter_async_context(open_database(writer.database.path)), lambda: NOW)
+        await store.open()
+        for trace in store.shown.values():
+            await store.load_all_calls(trace)
+        return store
 
     stack, loop = AsyncExitStack(), asyncio.new_event_loop()
     with monkeypatch.context() as patch:
@@ -45,20 +45,20 @@ def after(*steps):
     return walk
 
 
-def test_grid(snap_compare, board):
-    assert snap_compare(Dashboard(board), run_before=after(("w", "DRIFT")))
+def test_grid(snap_compare, store):
+    assert snap_compare(Dashboard(store), run_before=after(("w", "DRIFT")))
 
 
-def test_grid_without_colour(snap_compare, board, monkeypatch):
+def test_grid_without_colour(snap_compare, store, monkeypatch):
     monkeypatch.setenv("NO_COLOR", "1")
-    assert snap_compare(Dashboard(board), run_before=after(("w", "DRIFT")))
+    assert snap_compare(Dashboard(store), run_before=after(("w", "DRIFT")))
 
 
-def test_table_in_the_light(snap_compare, board):
+def test_table_in_the_light(snap_compare, store):
     steps = after(("t", "DRIFT"), ("v", "nearest limit"))
-    assert snap_compare(Dashboard(board), terminal_size=(160, 24), run_before=steps)
+    assert snap_compare(Dashboard(store), terminal_size=(160, 24), run_before=steps)
 
 
-def test_inspector_on_a_miss(snap_compare, board):
+def test_inspector_on_a_miss(snap_compare, store):
     steps = after(("down", "DRIFT"), ("enter", "Call 33"), ("[", "Cache miss"))
-    assert snap_compare(Dashboard(board), terminal_size=(100, 32), run_before=steps)
+    assert snap_compare(Dashboard(store), terminal_size=(100, 32), run_before=steps)

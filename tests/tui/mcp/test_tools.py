@@ -13,7 +13,7 @@ from storage.records import Event, Miss, Tokens
 from storage.writer import open_writer
 from tests.support.mcp_client import ask, call, pages, refusal, whole_text
 from tests.support.records import a_run, save_step, save_study
-from tui.mcp.pictures import IMAGE_BYTES, LONGEST_SIDE
+from tui.mcp.images import IMAGE_BYTES, LONGEST_SIDE
 from tui.mcp.replies import UNTRUSTED_NOTE
 from tui.mcp.server import build_server
 

@@ -13,10 +13,10 @@ from storage.database import StorageError
 from storage.records import ControlKind, Run
 from tui import launch
 from tui.dashboard import labels
-from tui.dashboard.board import Board
 from tui.dashboard.labels import styled
 from tui.dashboard.screens import forms
 from tui.dashboard.screens.dialogs import Question
+from tui.dashboard.store import RunStore
 from tui.dashboard.theme import MUTED, WARNING
 from tui.text import clean
 
@@ -44,9 +44,9 @@ class RunScreen(Screen[None]):
     KEYS: ClassVar[list[Binding]] = []  # the screen's own, in the order of the key bar
     BINDINGS: ClassVar[list[BindingType]] = [*CONTROLS]
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, store: RunStore) -> None:
         super().__init__()
-        self.board = board
+        self.store = store
         self.is_ready = False
 
     @property
@@ -61,17 +61,17 @@ class RunScreen(Screen[None]):
         self.is_ready = True
         self.redraw()
 
-    def refusal(self, action: str) -> str | None:
+    def why_unavailable(self, action: str) -> str | None:
         """Why an action cannot be taken just now."""
         run = self.selected
-        if action in _CHANGE_THE_RECORD and self.board.database.read_only:
+        if action in _CHANGE_THE_RECORD and self.store.database.read_only:
             return "This file is open read-only."
-        if action == "kill_all" and not self.board.live_runs:
+        if action == "kill_all" and not self.store.live_runs:
             return "No run is live."
         if run is None:
             return "No run is selected." if action in _NEED_A_RUN else None
         if action in _NEED_IT_LIVE and not run.is_live:
-            return f"This run has ended: it reads {run.status}."
+            return f"This run has ended: its status is {run.status}."
         if action in _NEED_OUR_AGENT and run.source == "proxy":
             return "A proxied run belongs to its own agent: it takes only kill and limits."
         if action == "resume" and run.status not in RESUMABLE:
@@ -83,12 +83,12 @@ class RunScreen(Screen[None]):
     def usable_keys(self) -> Iterator[Binding]:
         is_paused = self.selected is not None and self.selected.status == "paused"
         for key in self.KEYS:
-            if not self.refusal(key.action):
+            if not self.why_unavailable(key.action):
                 is_continue = is_paused and key.action == "pause"
                 yield Binding(key.key, key.action, "continue", tooltip=key.tooltip) if is_continue else key
 
     def allowed(self, action: str) -> bool:
-        if reason := self.refusal(action):
+        if reason := self.why_unavailable(action):
             self.say(reason)
         return not reason
 
@@ -113,30 +113,30 @@ class RunScreen(Screen[None]):
         self.app.push_screen(Question(title, lines, {"y": verb}), lambda key: then() if key else None)
 
     def send(self, runs: Sequence[Run], kind: ControlKind) -> None:
-        self.attempt(send_all(self.board, runs, kind))
+        self.attempt(send_all(self.store, runs, kind))
 
     async def start(self, arguments: Sequence[str]) -> None:
         try:
-            run_ids = await launch.start_runner(self.board.database.path, arguments)
+            run_ids = await launch.start_runner(self.store.database.path, arguments)
         except OSError as error:
             raise SetupError(f"the runner cannot be started: {error.strerror}") from error
         self.say(f"Started {', '.join(run_ids)}.")
 
     def action_kill(self) -> None:
         if run := self.run_for("kill"):
-            lines = [*forms.about(run), *labels.alerts(run, self.board.now())]
+            lines = [*forms.about(run), *labels.alerts(run, self.store.now())]
             self.confirm("Kill this run?", lines, "kill", lambda: self.send([run], "kill"))
 
     def action_kill_all(self) -> None:
         if self.allowed("kill_all"):
-            runs = self.board.live_runs
+            runs = self.store.live_runs
             title = f"Kill {labels.plural(len(runs), 'live run')}?"
-            self.confirm(title, roll_call(runs), "kill all", lambda: self.send(runs, "kill"))
+            self.confirm(title, run_lines(runs), "kill all", lambda: self.send(runs, "kill"))
 
     def action_pause(self) -> None:
         if not (run := self.run_for("pause")):
             return
-        now = self.board.now()
+        now = self.store.now()
         if run.status == "paused":
             self.send([run], "continue")
         elif (run.cache_expires_at or 0) > now:
@@ -156,11 +156,11 @@ class RunScreen(Screen[None]):
 
     def action_limits(self) -> None:
         if run := self.run_for("limits"):
-            self.app.push_screen(forms.limits(run, self.board.now(), self.board.database))
+            self.app.push_screen(forms.limits(run, self.store.now(), self.store.database))
 
     def action_note(self) -> None:
         if run := self.run_for("note"):
-            self.app.push_screen(forms.note(run, self.board.database))
+            self.app.push_screen(forms.note(run, self.store.database))
 
     def action_rerun(self) -> None:
         if run := self.run_for("rerun"):
@@ -168,7 +168,7 @@ class RunScreen(Screen[None]):
 
     def action_resume(self) -> None:
         if run := self.run_for("resume"):
-            self.app.push_screen(forms.resume(run, self.board.now(), self.start))
+            self.app.push_screen(forms.resume(run, self.store.now(), self.start))
 
     def action_new_run(self) -> None:
         if self.allowed("new_run"):
@@ -180,18 +180,18 @@ class RunScreen(Screen[None]):
                 StudyReportScreen,  # late: it brings in the whole agent
             )
 
-            self.app.push_screen(StudyReportScreen(self.board.database, run.study_id))
+            self.app.push_screen(StudyReportScreen(self.store.database, run.study_id))
 
     def action_sideways(self, by: int) -> None:
         """Left and right in a table."""
 
 
-async def send_all(board: Board, runs: Sequence[Run], kind: ControlKind) -> None:
+async def send_all(store: RunStore, runs: Sequence[Run], kind: ControlKind) -> None:
     # Last first: a queued run must be told before the one ahead of it frees a place.
     for run in reversed(runs):
-        await controls.send(board.database, run.id, kind)
+        await controls.send(store.database, run.id, kind)
 
 
-def roll_call(runs: Sequence[Run], most: int = 6) -> list[Text]:
+def run_lines(runs: Sequence[Run], most: int = 6) -> list[Text]:
     lines = [labels.name(run) for run in runs[:most]]
     return lines + ([styled(f"and {len(runs) - most} more", MUTED)] if runs[most:] else [])

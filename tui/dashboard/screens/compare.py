@@ -13,10 +13,10 @@ from textual.containers import Container
 
 from storage.records import Call, Run
 from tui.dashboard import charts, labels
-from tui.dashboard.board import Board, Trace
 from tui.dashboard.labels import joined, styled
 from tui.dashboard.screens.base import RunScreen
 from tui.dashboard.screens.inspector import InspectorScreen
+from tui.dashboard.store import RunStore, Trace
 from tui.dashboard.theme import MUTED, SERIES
 from tui.dashboard.widgets.bars import KeyBar, TitleBar
 from tui.dashboard.widgets.columns import cost_cell
@@ -50,16 +50,16 @@ class CompareScreen(RunScreen):
     ]
     BINDINGS: ClassVar[list[BindingType]] = [*KEYS]
 
-    def __init__(self, board: Board, runs: list[Run]) -> None:
-        super().__init__(board)
-        self._traces = [board.follow(run) for run in runs]
+    def __init__(self, store: RunStore, runs: list[Run]) -> None:
+        super().__init__(store)
+        self._traces = [store.follow(run) for run in runs]
         self._versions: list[int] = []
         self.table: Table[Trace] = Table(self._columns(), lambda trace: trace.run.id)
         self.table.styles.height = len(runs) + 1
 
     def compose(self) -> ComposeResult:
         hint = styled("ratios are to the selected run", MUTED)
-        yield TitleBar(self.board, lambda: joined(styled("Compare", "bold"), hint))
+        yield TitleBar(self.store, lambda: joined(styled("Compare", "bold"), hint))
         yield self.table
         with Container(id="overlays"):
             money = partial(self._overlay, _spent, lambda y: dollars(Decimal(y)))
@@ -74,7 +74,7 @@ class CompareScreen(RunScreen):
 
     async def _load(self) -> None:
         for trace in self._traces:
-            await self.board.complete(trace)
+            await self.store.load_all_calls(trace)
         self.redraw()
 
     @property
@@ -100,7 +100,7 @@ class CompareScreen(RunScreen):
             Column("cost", 12, lambda t: cost_cell(t.run), right=True),
             Column("ratio", 7, ratio, right=True),
             Column("lost", 7, lambda t: dollars(t.run.wasted), right=True, needs=110),
-            Column("time", 7, lambda t: duration(t.run.elapsed(self.board.now())), right=True, needs=118),
+            Column("time", 7, lambda t: duration(t.run.elapsed(self.store.now())), right=True, needs=118),
             Column("task", 10, lambda t: styled(t.run.task, MUTED), grows=True, needs=140),
         ]
 
@@ -130,4 +130,4 @@ class CompareScreen(RunScreen):
 
     def action_inspect(self) -> None:
         if run := self.run_for("inspect"):
-            self.app.push_screen(InspectorScreen(self.board, run))
+            self.app.push_screen(InspectorScreen(self.store, run))

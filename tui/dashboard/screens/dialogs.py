@@ -71,11 +71,11 @@ class Form(ModalScreen[None]):
         fields: Sequence[Field],
         verb: str,
         submit: Callable[[dict[str, str]], Awaitable[None]],
-        receipt: str = "",
+        confirmation: str = "",
     ) -> None:
         super().__init__()
         self._heading, self._lines, self._fields = title, lines, fields
-        self._verb, self._submit, self._receipt = verb, submit, receipt
+        self._verb, self._submit, self._confirmation = verb, submit, confirmation
         self._is_busy = self._is_done = False
 
     def compose(self) -> ComposeResult:
@@ -122,8 +122,8 @@ class Form(ModalScreen[None]):
                 self.app.notify(clean(str(error)), severity="error", markup=False)
         else:
             self._say(Text())
-            if self._receipt:
-                self.app.notify(self._receipt, markup=False, timeout=3)
+            if self._confirmation:
+                self.app.notify(self._confirmation, markup=False, timeout=3)
             self._is_done = True
             self.on_screen_resume()
 

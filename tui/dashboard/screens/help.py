@@ -58,7 +58,7 @@ class HelpScreen(ModalScreen[None]):
         plain = self.app.no_color
         return "The chart: one bar for each call's prompt", [
             (charts.swatch(READ, plain), "Read from cache: the cheapest"),
-            (charts.swatch(WRITE, plain), "Written to cache: often the dearest"),
+            (charts.swatch(WRITE, plain), "Written to cache: often the costliest"),
             (charts.swatch(UNCACHED, plain), "Uncached: the list price"),
             (styled(charts.IN_FLIGHT, MUTED), "In flight, or cut short"),
             (styled("▼", MUTED), "The history was pruned"),

@@ -13,11 +13,11 @@ from agent_core.errors import SetupError
 from storage import queries, upkeep
 from storage.queries import RunFilter, SortKey
 from storage.records import Run
-from tui.dashboard.board import Board
 from tui.dashboard.labels import joined, plural, styled
-from tui.dashboard.screens.base import CONTROLS, RunScreen, roll_call
+from tui.dashboard.screens.base import CONTROLS, RunScreen, run_lines
 from tui.dashboard.screens.compare import MOST_COMPARED, CompareScreen
 from tui.dashboard.screens.inspector import InspectorScreen
+from tui.dashboard.store import RunStore
 from tui.dashboard.theme import ACCENT, MUTED, WARNING
 from tui.dashboard.widgets.bars import KeyBar, TitleBar
 from tui.dashboard.widgets.columns import history_columns
@@ -39,7 +39,7 @@ class HistoryScreen(RunScreen):
         Binding("c", "compare", "compare", tooltip="Overlay the marked runs"),
         Binding("o", "sort", "sort", tooltip="Sort by the next column"),
         Binding("d", "delete", "delete", tooltip="Delete the marked runs, or this one"),
-        Binding("b", "to_board", "panes", tooltip="Show the marked runs, or this one, in the live view"),
+        Binding("b", "to_live_view", "panes", tooltip="Show the marked runs, or this one, in the live view"),
         # With priority the field has the focus before the next key is routed, however fast it follows.
         Binding("slash", "search", "search", tooltip="Search and filter", priority=True),
         Binding("O", "reverse", "reverse", tooltip="Reverse the order"),
@@ -51,8 +51,8 @@ class HistoryScreen(RunScreen):
         Binding("down", "app.focus('runs')"),
     ]
 
-    def __init__(self, board: Board) -> None:
-        super().__init__(board)
+    def __init__(self, store: RunStore) -> None:
+        super().__init__(store)
         self.table: Table[Run] = Table([], lambda run: run.id, id="runs")
         self._runs: list[Run] = []
         self._marked: dict[str, Run] = {}
@@ -62,12 +62,12 @@ class HistoryScreen(RunScreen):
         self._has_more = False
         self._loading = asyncio.Lock()
         self._search = Input(placeholder=_SEARCH_HINT, compact=True, id="search")
-        self._complaint = Static(id="complaint")
-        self._preview = Preview(board)
-        self._bars = TitleBar(board, self._heading), KeyBar(self.usable_keys)
+        self._search_error = Static(id="search-error")
+        self._preview = Preview(store)
+        self._bars = TitleBar(store, self._heading), KeyBar(self.usable_keys)
 
     def compose(self) -> ComposeResult:
-        yield from (self._bars[0], self._search, self._complaint, self.table, self._preview, self._bars[1])
+        yield from (self._bars[0], self._search, self._search_error, self.table, self._preview, self._bars[1])
 
     def on_mount(self) -> None:
         self.attempt(self._load())
@@ -82,7 +82,7 @@ class HistoryScreen(RunScreen):
         return marked or ([self.selected] if self.selected else [])
 
     def _current(self, run: Run) -> Run:
-        return self.board.shown[run.id].run if run.id in self.board.shown else run
+        return self.store.shown[run.id].run if run.id in self.store.shown else run
 
     def _heading(self) -> Text:
         found = f"{len(self._runs):,}+ runs" if self._has_more else plural(len(self._runs), "run")
@@ -96,7 +96,7 @@ class HistoryScreen(RunScreen):
                 return
             kept = self._runs if more else []
             page = await queries.search_runs(
-                self.board.database,
+                self.store.database,
                 self._wanted,
                 sort=self._sort,
                 descending=self._descending,
@@ -113,7 +113,7 @@ class HistoryScreen(RunScreen):
 
     def redraw(self) -> None:
         self._runs = [self._current(run) for run in self._runs]
-        now = self.board.now()
+        now = self.store.now()
         self.table.columns = history_columns(self._runs, self._marked, self._sort, self._descending, now)
         self.table.show(self._runs)
         self.on_table_moved()
@@ -122,7 +122,7 @@ class HistoryScreen(RunScreen):
         self.on_table_moved()
 
     def on_table_moved(self) -> None:
-        self._preview.show_under(len(self._runs), self.board.follow(self.selected) if self.selected else None)
+        self._preview.show_under(len(self._runs), self.store.follow(self.selected) if self.selected else None)
         for bar in self._bars:
             bar.redraw()
 
@@ -135,12 +135,12 @@ class HistoryScreen(RunScreen):
 
     def on_input_changed(self, event: Input.Changed) -> None:
         try:
-            wanted = parse_search(event.value, self.board.now())
+            wanted = parse_search(event.value, self.store.now())
         except SetupError as error:
-            self._complaint.update(styled(str(error), WARNING))
-            self._complaint.display = True
+            self._search_error.update(styled(str(error), WARNING))
+            self._search_error.display = True
             return
-        self._complaint.display = False
+        self._search_error.display = False
         if wanted != self._wanted:
             self._wanted = wanted
             self.attempt(self._load())
@@ -148,14 +148,14 @@ class HistoryScreen(RunScreen):
     def on_input_submitted(self) -> None:
         self.table.focus()
 
-    def refusal(self, action: str) -> str | None:
-        if action in ("mark", "delete", "to_board") and not self._chosen:
+    def why_unavailable(self, action: str) -> str | None:
+        if action in ("mark", "delete", "to_live_view") and not self._chosen:
             return "No run is selected."
         if action == "compare" and not 2 <= len(self._marked) <= MOST_COMPARED:
             return f"Mark 2 to {MOST_COMPARED} runs with the space bar first."
         if action == "delete" and any(run.is_live for run in self._chosen):
-            return super().refusal(action) or "A live run cannot be deleted: kill it first."
-        return super().refusal(action)
+            return super().why_unavailable(action) or "A live run cannot be deleted: kill it first."
+        return super().why_unavailable(action)
 
     def action_back(self) -> None:
         if self._search.has_focus:
@@ -171,7 +171,7 @@ class HistoryScreen(RunScreen):
 
     def action_inspect(self) -> None:
         if run := self.run_for("inspect"):
-            self.app.push_screen(InspectorScreen(self.board, run))
+            self.app.push_screen(InspectorScreen(self.store, run))
 
     def action_mark(self) -> None:
         if run := self.run_for("mark"):
@@ -191,27 +191,31 @@ class HistoryScreen(RunScreen):
 
     def action_compare(self) -> None:
         if self.allowed("compare"):
-            self.app.push_screen(CompareScreen(self.board, self._chosen))
+            self.app.push_screen(CompareScreen(self.store, self._chosen))
 
-    def action_to_board(self) -> None:
-        if self.allowed("to_board"):
-            self.attempt(self._to_board(self._chosen))
+    def action_to_live_view(self) -> None:
+        if self.allowed("to_live_view"):
+            self.attempt(self._to_live_view(self._chosen))
 
-    async def _to_board(self, runs: list[Run]) -> None:
-        await self.board.show(runs)
+    async def _to_live_view(self, runs: list[Run]) -> None:
+        await self.store.show(runs)
         if self.app.screen is self:
             self.dismiss()
 
     def action_delete(self) -> None:
         if self.allowed("delete"):
             runs = self._chosen
-            lines = [*roll_call(runs), Text(), styled("Calls, pages and screenshots go for good.", WARNING)]
+            lines = [
+                *run_lines(runs),
+                Text(),
+                styled("Calls, pages and screenshots are lost.", WARNING),
+            ]
             title = f"Delete {plural(len(runs), 'run')}?"
             self.confirm(title, lines, "delete", lambda: self.attempt(self._delete([run.id for run in runs])))
 
     async def _delete(self, run_ids: list[str]) -> None:
-        await upkeep.delete_runs(self.board.database, run_ids)
-        self.board.hide(run_ids)
+        await upkeep.delete_runs(self.store.database, run_ids)
+        self.store.hide(run_ids)
         self._marked.clear()
         self._runs = [run for run in self._runs if run.id not in run_ids]
         await self._load(more=True)

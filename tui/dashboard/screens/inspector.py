@@ -14,14 +14,14 @@ from textual.widgets import Static, TabbedContent, TabPane
 from storage import queries
 from storage.records import Call, Run
 from tui.dashboard import charts, details, labels
-from tui.dashboard.board import Board
 from tui.dashboard.screens import forms
 from tui.dashboard.screens.base import CONTROLS, RunScreen
+from tui.dashboard.store import RunStore
 from tui.dashboard.theme import ACCENT
 from tui.dashboard.widgets.analyses import AdvicePage, WhatIfPage
 from tui.dashboard.widgets.bars import KeyBar, TitleBar
+from tui.dashboard.widgets.call_detail import CallDetail
 from tui.dashboard.widgets.columns import call_columns
-from tui.dashboard.widgets.detail import CallDetail
 from tui.dashboard.widgets.lines import Drawing
 from tui.dashboard.widgets.pane import RunPane
 from tui.dashboard.widgets.screenshot import open_in_viewer
@@ -52,21 +52,21 @@ class InspectorScreen(RunScreen):
         Binding("right", "sideways(1)"),
     ]
 
-    def __init__(self, board: Board, run: Run) -> None:
-        super().__init__(board)
-        self.trace = board.follow(run)
+    def __init__(self, store: RunStore, run: Run) -> None:
+        super().__init__(store)
+        self.trace = store.follow(run)
         self.table: Table[Call] = Table([], lambda call: call.n, id="call-table")
         self.table.add_class("framed")
-        self._overview = RunPane(board, id="overview")
-        self._detail = CallDetail(board.database)
+        self._overview = RunPane(store, id="overview")
+        self._detail = CallDetail(store.database)
         self._chart = Drawing(self._cost_over_time, "Cost over time", id="cost-chart")
         self._texts = {tab: Static() for tab in ("cost", "answer", "events")}
-        self._what_if = WhatIfPage(board.database, self.trace)
-        self._analyses = {"what-if": self._what_if, "advice": AdvicePage(board.database, self.trace)}
+        self._what_if = WhatIfPage(store.database, self.trace)
+        self._analyses = {"what-if": self._what_if, "advice": AdvicePage(store.database, self.trace)}
         # Advice is for the author of an agent; for our own, the what-if names the better policy.
         self._offered = TABS if run.source == "proxy" else TABS[:-1]
         self._tabs = TabbedContent()
-        self._bars = TitleBar(board, self._heading), KeyBar(self.usable_keys)
+        self._bars = TitleBar(store, self._heading), KeyBar(self.usable_keys)
         self._charted = -1
         self._is_stale = self._is_loading = self._is_replaying = False
 
@@ -98,7 +98,7 @@ class InspectorScreen(RunScreen):
         return labels.joined(labels.styled(self.selected.id, "bold"), self.selected.task)
 
     def redraw(self) -> None:
-        if self.trace.is_whole:
+        if self.trace.has_all_calls:
             self._list_calls()
         self._overview.show(self.trace, self.table.selected.n if self.table.selected else None)
         for bar in self._bars:
@@ -123,8 +123,8 @@ class InspectorScreen(RunScreen):
     async def _load(self) -> None:
         """Read what the open tab shows. Moves made meanwhile cost one more round, not one each."""
         try:
-            if not self.trace.is_whole:
-                await self.board.complete(self.trace)
+            if not self.trace.has_all_calls:
+                await self.store.load_all_calls(self.trace)
                 self.redraw()
             while self._is_stale and self.is_attached:
                 self._is_stale = False
@@ -137,9 +137,9 @@ class InspectorScreen(RunScreen):
 
     async def _text_of(self, tab: str) -> Text:
         if tab == "events":
-            return details.event_log(await queries.events(self.board.database, self.selected.id))
+            return details.event_log(await queries.events(self.store.database, self.selected.id))
         if tab == "cost":
-            return details.bill(self.selected, self.trace.calls, self.board.now())
+            return details.cost_summary(self.selected, self.trace.calls, self.store.now())
         return details.outcome(self.selected)
 
     def _cost_over_time(self, width: int, height: int) -> list[Text]:
@@ -161,7 +161,7 @@ class InspectorScreen(RunScreen):
         if pane := self._tabs.active_pane:
             self.set_focus(pane.query("Table, VerticalScroll").first(), scroll_visible=False)
 
-    def refusal(self, action: str) -> str | None:
+    def why_unavailable(self, action: str) -> str | None:
         if action in _CALL_ACTIONS and self._tabs.is_attached and self._tabs.active != "calls":
             return "That works on the Calls tab: press 1."
         if action == "another_model" and not (self._tabs.is_attached and self._tabs.active == "what-if"):
@@ -174,7 +174,7 @@ class InspectorScreen(RunScreen):
             return "A proxied run's screenshots are only in its requests: see `cachewatch show --request`."
         if action == "copy" and not self.selected.answer:
             return "This run has no answer."
-        return super().refusal(action)
+        return super().why_unavailable(action)
 
     def action_tab(self, tab: str) -> None:
         if tab in self._offered:

@@ -10,13 +10,13 @@ from textual.widgets import Static
 
 from storage.records import Run
 from tui.dashboard import labels
-from tui.dashboard.board import Board, Trace
 from tui.dashboard.labels import styled
 from tui.dashboard.screens.base import CONTROLS, RunScreen
 from tui.dashboard.screens.history import HistoryScreen
 from tui.dashboard.screens.inspector import InspectorScreen
+from tui.dashboard.store import RunStore, Trace
 from tui.dashboard.theme import ACCENT, MUTED
-from tui.dashboard.widgets.bars import KeyBar, TitleBar, Totals, census, progress
+from tui.dashboard.widgets.bars import KeyBar, TitleBar, Totals, progress, status_counts
 from tui.dashboard.widgets.columns import live_columns, live_stamp
 from tui.dashboard.widgets.grid import PaneGrid, capacity
 from tui.dashboard.widgets.pane import Preview
@@ -39,15 +39,15 @@ class LiveScreen(RunScreen):
     ]
     BINDINGS: ClassVar[list[BindingType]] = [*KEYS]
 
-    def __init__(self, board: Board) -> None:
-        super().__init__(board)
+    def __init__(self, store: RunStore) -> None:
+        super().__init__(store)
         self.table: Table[Trace] = Table(
-            [], lambda trace: trace.run.id, stamp=lambda trace: live_stamp(trace, board.now())
+            [], lambda trace: trace.run.id, stamp=lambda trace: live_stamp(trace, store.now())
         )
-        self._grid = PaneGrid(board, self.table)
-        self._preview = Preview(board)
-        self._welcome = Static(_welcome(board), id="welcome")
-        self._bars = TitleBar(board, self._heading), Totals(board), KeyBar(self.usable_keys)
+        self._grid = PaneGrid(store, self.table)
+        self._preview = Preview(store)
+        self._welcome = Static(_welcome(store), id="welcome")
+        self._bars = TitleBar(store, self._heading), Totals(store), KeyBar(self.usable_keys)
         self._wants_grid: bool | None = None  # None: whichever suits the number of runs
         self._last_jump = ""
         self._is_starting_demo = False
@@ -61,12 +61,12 @@ class LiveScreen(RunScreen):
         return self.table.selected.run if self.table.selected else None
 
     def _heading(self) -> Text:
-        runs, study = [trace.run for trace in self.board.shown.values()], self.board.study
-        return labels.joined(progress(study, runs) if study else None, census(runs), gap="  ")
+        runs, study = [trace.run for trace in self.store.shown.values()], self.store.study
+        return labels.joined(progress(study, runs) if study else None, status_counts(runs), gap="  ")
 
     def redraw(self) -> None:
-        traces = list(self.board.shown.values())
-        self.table.columns = live_columns([trace.run for trace in traces], self.board.now)
+        traces = list(self.store.shown.values())
+        self.table.columns = live_columns([trace.run for trace in traces], self.store.now)
         self.table.show(traces)
         for bar in self._bars:
             bar.redraw()
@@ -98,33 +98,33 @@ class LiveScreen(RunScreen):
     def on_table_opened(self) -> None:
         self.action_inspect()
 
-    def refusal(self, action: str) -> str | None:
-        runs = [trace.run for trace in self.board.shown.values()]
+    def why_unavailable(self, action: str) -> str | None:
+        runs = [trace.run for trace in self.store.shown.values()]
         if action == "demo" and (runs or self._is_starting_demo):
             return "The demo starts from an empty view: x clears the runs that have ended."
-        if action == "worst" and not any(labels.worst_first([run], self.board.now()) for run in runs):
+        if action == "worst" and not any(labels.worst_first([run], self.store.now()) for run in runs):
             return "No live run needs a look."
-        if action == "clear" and self.board.study:
+        if action == "clear" and self.store.study:
             return "A study's runs stay, since its progress is counted from them."
         if action == "clear" and all(run.is_live for run in runs):
             return "No run here has ended."
         if action == "view" and not runs:
             return "There is no run to show."
-        return super().refusal(action)
+        return super().why_unavailable(action)
 
     def action_inspect(self) -> None:
         if run := self.run_for("inspect"):
-            self.app.push_screen(InspectorScreen(self.board, run))
+            self.app.push_screen(InspectorScreen(self.store, run))
 
     def action_history(self) -> None:
-        self.app.push_screen(HistoryScreen(self.board))
+        self.app.push_screen(HistoryScreen(self.store))
 
     def action_worst(self) -> None:
         if self.allowed("worst"):
-            ranked = [run.id for run in labels.worst_first(self.board.live_runs, self.board.now())]
+            ranked = [run.id for run in labels.worst_first(self.store.live_runs, self.store.now())]
             here = self.selected.id if self.selected else ""
-            is_touring = here == self._last_jump and here in ranked
-            self._last_jump = ranked[(ranked.index(here) + 1) % len(ranked) if is_touring else 0]
+            is_cycling = here == self._last_jump and here in ranked
+            self._last_jump = ranked[(ranked.index(here) + 1) % len(ranked) if is_cycling else 0]
             self.table.select(self._last_jump)
 
     def action_view(self) -> None:
@@ -134,7 +134,7 @@ class LiveScreen(RunScreen):
 
     def action_clear(self) -> None:
         if self.allowed("clear"):
-            self.board.hide([run_id for run_id, trace in self.board.shown.items() if not trace.run.is_live])
+            self.store.hide([run_id for run_id, trace in self.store.shown.items() if not trace.run.is_live])
             self.redraw()
 
     def action_demo(self) -> None:
@@ -150,13 +150,13 @@ class LiveScreen(RunScreen):
             self._is_starting_demo = False
 
 
-def _welcome(board: Board) -> Text:
+def _welcome(store: RunStore) -> Text:
     offers = {
         "d": "watch the demo: simulated, no key needed",
         "n": "start a run                             ",
         "h": "browse past runs                        ",
     }
-    if board.database.read_only:
+    if store.database.read_only:
         offers = {"h": "browse the runs in this file"}
     keys = [Text.assemble((f"{key}  ", f"bold {ACCENT}"), text) for key, text in offers.items()]
     elsewhere = styled("Runs started in another terminal appear here by themselves.", MUTED)

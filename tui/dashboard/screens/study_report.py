@@ -10,16 +10,16 @@ from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Static
 
-from agent_core.study.comparison import Outcome
+from agent_core.study.comparison import ConditionResult
 from agent_core.study.results import Report, load_report
 from storage.database import Database, StorageError
 from tui.dashboard import charts
-from tui.dashboard.labels import figure, fitted, joined, spread, styled
+from tui.dashboard.labels import figure, fitted, joined, left_and_right, styled
 from tui.dashboard.theme import ACCENT, BAD, MUTED, WARNING
 from tui.dashboard.widgets.bars import KeyBar
 from tui.dashboard.widgets.lines import Drawing, Lines
 from tui.dashboard.widgets.table import Column, Table
-from tui.report import figures, remarks
+from tui.report import commentary, figures
 from tui.text import count, one_line
 
 
@@ -36,7 +36,7 @@ class StudyReportScreen(Screen[None]):
     StudyReportScreen #heading { height: 2; padding: 0 1; background: $surface; }
     StudyReportScreen #condition { height: 4; padding: 0 1; border-top: solid $foreground 25%; }
     StudyReportScreen #typical { height: 30%; min-height: 7; }
-    StudyReportScreen #remarks { height: auto; max-height: 20%; padding: 0 1; }
+    StudyReportScreen #commentary { height: auto; max-height: 20%; padding: 0 1; }
     """
 
     def __init__(self, database: Database, study_id: str) -> None:
@@ -44,7 +44,7 @@ class StudyReportScreen(Screen[None]):
         self.report: Report | None = None
         self._database, self._study_id = database, study_id
         self._is_across = False
-        self.table: Table[Outcome] = Table([], lambda outcome: outcome.condition)
+        self.table: Table[ConditionResult] = Table([], lambda outcome: outcome.condition)
         self.table.empty = "Scoring the runs…"
 
     def compose(self) -> ComposeResult:
@@ -52,7 +52,7 @@ class StudyReportScreen(Screen[None]):
         yield self.table
         yield Drawing(self._condition, id="condition")
         yield Drawing(self._typical, "Each call's prompt, in the run of median cost", id="typical")
-        with VerticalScroll(id="remarks"):
+        with VerticalScroll(id="commentary"):
             yield Static()
         yield KeyBar(lambda: self.KEYS)
 
@@ -94,22 +94,22 @@ class StudyReportScreen(Screen[None]):
             widget.redraw()
         if (report := self.report) and (outcome := self.table.selected):
             lines = [
-                Text(remarks.verdict(report, report.by_model[outcome.condition.model])),
-                *(Text.assemble((warning, WARNING)) for warning in remarks.warnings(report)),
-                *(Text.assemble((line, MUTED)) for line in remarks.KEY),
+                Text(commentary.verdict(report, report.by_model[outcome.condition.model])),
+                *(Text.assemble((warning, WARNING)) for warning in commentary.warnings(report)),
+                *(Text.assemble((line, MUTED)) for line in commentary.KEY),
             ]
-            self.query_one("#remarks Static", Static).update(Text("\n").join(lines))
+            self.query_one("#commentary Static", Static).update(Text("\n").join(lines))
             self.query_one("#typical").border_subtitle = charts.legend(self.app.no_color)
 
-    def _columns(self, report: Report) -> list[Column[Outcome]]:
-        def middle(name: str) -> Callable[[Outcome], str]:
-            return lambda outcome: figures.middle(outcome, name)
+    def _columns(self, report: Report) -> list[Column[ConditionResult]]:
+        def middle(name: str) -> Callable[[ConditionResult], str]:
+            return lambda outcome: figures.median(outcome, name)
 
-        def ratio(name: str) -> Callable[[Outcome], str]:
+        def ratio(name: str) -> Callable[[ConditionResult], str]:
             baseline = (lambda _: report.baseline) if self._is_across else report.own_baseline
             return lambda outcome: figures.against(baseline(outcome), outcome, name)
 
-        def answered(outcome: Outcome) -> Text:
+        def answered(outcome: ConditionResult) -> Text:
             return styled(figures.out_of_runs(outcome.answered, outcome), BAD if outcome.is_capped else "")
 
         return [
@@ -141,15 +141,15 @@ class StudyReportScreen(Screen[None]):
         )
         title += joined(styled(one_line(report.study.name, 24), "bold"), styled(f"ratios {to}", MUTED))
         label = styled("simulated" if report.is_simulated else "", f"bold {WARNING}")
-        return [spread(title, label, width), styled(remarks.overview(report))]
+        return [left_and_right(title, label, width), styled(commentary.overview(report))]
 
     def _condition(self, width: int, height: int) -> list[Text]:
         if (outcome := self.table.selected) is None:
             return []
 
         def ranged(name: str, label: str) -> Text:
-            span = figures.span(outcome, name)
-            return figure(figures.middle(outcome, name), f"({span}) {label}".removeprefix("() "))
+            span = figures.range_text(outcome, name)
+            return figure(figures.median(outcome, name), f"({span}) {label}".removeprefix("() "))
 
         per_correct = figure(figures.per_correct(outcome), "per correct run") if outcome.correct else None
         trim = ranged("first_trim", "first trim") if outcome.spread("first_trim") else None

@@ -9,9 +9,9 @@ from agent_core.errors import SetupError
 from storage.database import Database, StorageError
 from storage.records import Run
 from tui.dashboard import findings
-from tui.dashboard.board import Trace
-from tui.dashboard.details import passage
+from tui.dashboard.details import literal_text
 from tui.dashboard.labels import styled
+from tui.dashboard.store import Trace
 from tui.dashboard.theme import MUTED, WARNING
 
 
@@ -34,7 +34,7 @@ class Analysis(Static):
         try:
             self.update(await self.explain(self._trace.run))
         except (SetupError, StorageError) as error:
-            self.update(passage(str(error), WARNING))
+            self.update(literal_text(str(error), WARNING))
 
 
 class AdvicePage(Analysis):

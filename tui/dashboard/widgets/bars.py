@@ -9,30 +9,30 @@ from textual.binding import Binding
 
 from storage.records import Run, Study, Tokens
 from tui.dashboard import charts, labels
-from tui.dashboard.board import Board
-from tui.dashboard.labels import figure, fitted, joined, spread, styled
+from tui.dashboard.labels import figure, fitted, joined, left_and_right, styled
+from tui.dashboard.store import RunStore
 from tui.dashboard.theme import ACCENT, BAD, MUTED, WARNING
 from tui.dashboard.widgets.lines import Lines
 from tui.text import dollars, one_line
 
 
 class TitleBar(Lines):
-    def __init__(self, board: Board, heading: Callable[[], Text]) -> None:
+    def __init__(self, store: RunStore, heading: Callable[[], Text]) -> None:
         super().__init__()
-        self.board = board
+        self.store = store
         self.has_legend = False  # for panes too small to hold their own
         self._heading = heading
 
     def draw(self, width: int, height: int) -> list[Text]:
-        problem = self.board.problem
+        problem = self.store.problem
         heading = styled(f"! {problem}", f"bold {BAD}") if problem else self._heading()
         left = Text.assemble(("cachewatch  ", f"bold {ACCENT}"), heading)
-        mode = styled("read-only" if self.board.database.read_only else "", f"bold {WARNING}")
+        mode = styled("read-only" if self.store.database.read_only else "", f"bold {WARNING}")
         right = joined(charts.legend(self.app.no_color) if self.has_legend else None, mode, gap="  ")
-        return [spread(left, right if len(left) + len(right) < width else mode, width)]
+        return [left_and_right(left, right if len(left) + len(right) < width else mode, width)]
 
 
-def census(runs: list[Run]) -> Text:
+def status_counts(runs: list[Run]) -> Text:
     drifting = sum(bool(run.drift) for run in runs if run.is_live)
     states = Counter("queued" if labels.is_queued(run) else run.status for run in runs)
     return joined(
@@ -57,12 +57,12 @@ def _live_first(entry: tuple[str, int]) -> tuple[bool, bool, bool, str]:
 class Totals(Lines):
     """Sums over the runs on show. Simulated dollars are never added to real ones."""
 
-    def __init__(self, board: Board) -> None:
+    def __init__(self, store: RunStore) -> None:
         super().__init__()
-        self.board = board
+        self.store = store
 
     def draw(self, width: int, height: int) -> list[Text]:
-        traces, now = self.board.shown.values(), self.board.now()
+        traces, now = self.store.shown.values(), self.store.now()
         if not traces:
             return []
         simulated = [trace.run for trace in traces if trace.run.simulated]
@@ -104,7 +104,7 @@ class KeyBar(Lines):
     def draw(self, width: int, height: int) -> list[Text]:
         always = joined(hint("?", "help"), hint("q", "quit"), gap="  ")
         keys = [hint(self.app.get_key_display(key), key.description) for key in self._usable()]
-        return [spread(fitted(width - len(always) - 2, *keys, gap="  "), always, width)]
+        return [left_and_right(fitted(width - len(always) - 2, *keys, gap="  "), always, width)]
 
 
 def hint(key: str, meaning: str) -> Text:

@@ -8,8 +8,8 @@ from rich.text import Text
 from storage.queries import SortKey
 from storage.records import Call, Run, Tokens
 from tui.dashboard import charts, labels
-from tui.dashboard.board import Trace
 from tui.dashboard.labels import styled
+from tui.dashboard.store import Trace
 from tui.dashboard.theme import ACCENT, MUTED, WARNING
 from tui.dashboard.widgets.table import Column
 from tui.text import cache_share, count, dollars, duration
@@ -44,8 +44,8 @@ def live_columns(runs: list[Run], now: Callable[[], float]) -> list[Column[Trace
             return Text()
         return Text.assemble(gauge.bar(5), (f" {gauge.share:4.0%} {gauge.label}", gauge.colour))
 
-    def news(trace: Trace) -> Text:
-        return next(iter(labels.alerts(trace.run, now())), None) or labels.doing(trace.run)
+    def latest(trace: Trace) -> Text:
+        return next(iter(labels.alerts(trace.run, now())), None) or labels.activity(trace.run)
 
     return [
         Column("run", 8, lambda t: styled(t.run.id, MUTED), needs=96),
@@ -55,11 +55,11 @@ def live_columns(runs: list[Run], now: Callable[[], float]) -> list[Column[Trace
         Column("task", 16, lambda t: styled(t.run.task, MUTED), grows=True, needs=180),
         Column("calls", 5, lambda t: str(t.run.calls), right=True),
         Column("cached", _share_width([r.tokens for r in runs]), lambda t: _share(t.run.tokens), right=True),
-        Column("lately", RECENT_WIDTH, lambda t: charts.recent_shares(t.calls, RECENT_WIDTH), needs=134),
+        Column("recent", RECENT_WIDTH, lambda t: charts.recent_shares(t.calls, RECENT_WIDTH), needs=134),
         Column("cost", _cost_width(runs), lambda t: cost_cell(t.run), right=True),
         Column("lost", 7, lambda t: _lost(t.run), right=True, needs=106),
         Column("nearest limit", 17, limit, needs=156),
-        Column("now", 10, news, grows=True),
+        Column("now", 10, latest, grows=True),
     ]
 
 
@@ -78,8 +78,8 @@ def history_columns(
     runs: list[Run], marked: Container[str], sort: SortKey, descending: bool, now: float
 ) -> list[Column[Run]]:
     def date(run: Run) -> Text:
-        is_this_year = labels.moment(run.created_at, "%Y") == labels.moment(now, "%Y")
-        return styled(labels.moment(run.created_at, "%b %d %H:%M" if is_this_year else "%Y-%m-%d"), MUTED)
+        is_this_year = labels.local_time(run.created_at, "%Y") == labels.local_time(now, "%Y")
+        return styled(labels.local_time(run.created_at, "%b %d %H:%M" if is_this_year else "%Y-%m-%d"), MUTED)
 
     columns: list[Column[Run]] = [
         Column("", 1, lambda run: styled("◆" if run.id in marked else "", ACCENT)),

@@ -8,7 +8,7 @@ from textual.binding import Binding, BindingType
 from textual.geometry import Size
 from textual.widget import Widget
 
-from tui.dashboard.board import Board, Trace
+from tui.dashboard.store import RunStore, Trace
 from tui.dashboard.widgets.pane import RunPane
 from tui.dashboard.widgets.table import Table
 
@@ -45,8 +45,8 @@ class PaneGrid(Widget, can_focus=True):
         Binding("end", "move(1000000, 0)", show=False),
     ]
 
-    def __init__(self, board: Board, table: Table[Trace]) -> None:
-        self._panes = [RunPane(board) for _ in range(MOST_ACROSS * MOST_DOWN)]
+    def __init__(self, store: RunStore, table: Table[Trace]) -> None:
+        self._panes = [RunPane(store) for _ in range(MOST_ACROSS * MOST_DOWN)]
         super().__init__(*self._panes)
         self._table = table
         self._across = 1

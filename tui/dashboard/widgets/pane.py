@@ -6,8 +6,8 @@ from textual.content import Content
 from storage.database import StorageError
 from storage.records import Call, Run
 from tui.dashboard import charts, labels
-from tui.dashboard.board import Board, Trace
-from tui.dashboard.labels import Gauge, figure, fitted, joined, spread, styled
+from tui.dashboard.labels import Gauge, figure, fitted, joined, left_and_right, styled
+from tui.dashboard.store import RunStore, Trace
 from tui.dashboard.theme import MUTED, READ, UNCACHED, WARNING, WRITE
 from tui.dashboard.widgets.lines import Lines
 from tui.text import count, dollars, duration, one_line
@@ -19,9 +19,9 @@ GAUGE_WIDTH = 27
 
 
 class RunPane(Lines):
-    def __init__(self, board: Board, *, id: str | None = None) -> None:
+    def __init__(self, store: RunStore, *, id: str | None = None) -> None:
         super().__init__(id=id, classes="framed")
-        self.board = board
+        self.store = store
         self.trace: Trace | None = None
         self.cursor: int | None = None  # the call to point at
         self._chart: tuple[object, list[Text]] = None, []
@@ -29,15 +29,15 @@ class RunPane(Lines):
 
     def show(self, trace: Trace | None, cursor: int | None = None) -> None:
         is_new, self.trace, self.cursor = trace is not self.trace, trace, cursor
-        if trace and is_new and not trace.is_whole:
-            self.run_worker(self._complete(trace))
+        if trace and is_new and not trace.has_all_calls:
+            self.run_worker(self._load_calls(trace))
         self._frame(trace.run if trace else None)
         self.redraw()
 
-    async def _complete(self, trace: Trace) -> None:
+    async def _load_calls(self, trace: Trace) -> None:
         try:
             if trace is self.trace:
-                await self.board.complete(trace)
+                await self.store.load_all_calls(trace)
         except StorageError as error:
             self.notify(one_line(str(error)), severity="error", markup=False)
         self.redraw()
@@ -56,9 +56,9 @@ class RunPane(Lines):
     def draw(self, width: int, height: int) -> list[Text]:
         if not (trace := self.trace):
             return []
-        run, now, is_roomy = trace.run, self.board.now(), height >= ROOMY
+        run, now, is_roomy = trace.run, self.store.now(), height >= ROOMY
         head = [styled(run.task, MUTED)] if is_roomy else []
-        head += [joined(labels.status(run), labels.doing(run), gap="  "), _money(trace, now, width)]
+        head += [joined(labels.status(run), labels.activity(run), gap="  "), _money(trace, now, width)]
         notes = labels.alerts(run, now)
         if run.choice:
             notes.append(Text.assemble(("auto chose ", MUTED), styled(run.choice)))
@@ -71,7 +71,7 @@ class RunPane(Lines):
         return [*head, *self._bars(trace, width, height - len(head) - len(foot)), *foot]
 
     def _bars(self, trace: Trace, width: int, height: int) -> list[Text]:
-        if not trace.calls or not trace.is_whole:
+        if not trace.calls or not trace.has_all_calls:
             waiting = "Waiting for the first call" if trace.run.is_live else "No call was made"
             middle = styled("" if trace.run.calls else waiting, MUTED)
             middle.align("center", width)
@@ -101,7 +101,7 @@ class RunPane(Lines):
         ]
         left = joined(*keys, gap="  ")
         number = styled(f"call {call.n}", MUTED)
-        return spread(left, number, width) if len(left) + len(number) < width else left
+        return left_and_right(left, number, width) if len(left) + len(number) < width else left
 
 
 class Preview(RunPane):

@@ -17,11 +17,11 @@ RATE_SECONDS = 60.0
 
 @dataclass(eq=False)
 class Trace:
-    """A run, with its latest calls in order: all of them once `is_whole`."""
+    """A run, with its latest calls in order: all of them once `has_all_calls`."""
 
     run: Run
     calls: list[Call] = field(default_factory=list)
-    is_whole: bool = False
+    has_all_calls: bool = False
     version: int = 0  # rises whenever `calls` changes
 
     def merge(self, calls: Iterable[Call]) -> None:
@@ -42,7 +42,7 @@ class Trace:
         return spent * 60 / Decimal(max(now - start, 5.0))
 
 
-class Board:
+class RunStore:
     def __init__(self, database: Database, clock: Callable[[], float] = time.time) -> None:
         self.database = database
         self.now = clock
@@ -83,10 +83,10 @@ class Board:
         """The run's one trace, which stays current for as long as the caller holds it."""
         return self._followed.setdefault(run.id, Trace(run))
 
-    async def complete(self, trace: Trace) -> None:
-        if not trace.is_whole:
+    async def load_all_calls(self, trace: Trace) -> None:
+        if not trace.has_all_calls:
             trace.merge(await queries.calls(self.database, trace.run.id))
-            trace.is_whole = True
+            trace.has_all_calls = True
 
     async def poll(self) -> bool:
         """Take in what has changed, and say whether anything has."""

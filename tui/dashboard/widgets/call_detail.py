@@ -20,12 +20,12 @@ class CallDetail(VerticalScroll):
     def __init__(self, database: Database) -> None:
         super().__init__(classes="framed")
         self._database = database
-        self._account, self._preview, self._page = Static(), Screenshot(), Static()
+        self._summary, self._preview, self._page = Static(), Screenshot(), Static()
         self._shown: tuple[Call | None, list[Action]] | None = None
         self.jpeg: bytes | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._account, self._preview, self._page)
+        yield from (self._summary, self._preview, self._page)
 
     async def show(self, run_id: str, call: Call | None) -> None:
         """With no call, shows the opening page."""
@@ -40,14 +40,14 @@ class CallDetail(VerticalScroll):
     async def _load(self, run_id: str, call: Call | None, actions: list[Action]) -> None:
         loader = Loader(self._database)
         detail = await loader.document(call.detail) if call and call.detail else {}
-        results = [details.passage(await loader.document(a.text)) for a in actions if a.text]
+        results = [details.literal_text(await loader.document(a.text)) for a in actions if a.text]
         # A call that took no picture was looking at the one before it.
-        pictured = await queries.last_screenshot(self._database, run_id, call.n if call else 0)
-        jpeg = await loader.blob(pictured.screenshot) if pictured and pictured.screenshot else None
+        shot = await queries.last_screenshot(self._database, run_id, call.n if call else 0)
+        jpeg = await loader.blob(shot.screenshot) if shot and shot.screenshot else None
 
-        account = details.call_account(call, detail, actions) if call else styled("No call yet.", MUTED)
+        summary = details.call_summary(call, detail, actions) if call else styled("No call yet.", MUTED)
         self._fill(
-            details.page([account], _caption(pictured, call) if pictured else []),
+            details.page([summary], _caption(shot, call) if shot else []),
             jpeg,
             details.page([Text(), details.heading("The model was told"), *results] if results else []),
         )
@@ -57,15 +57,15 @@ class CallDetail(VerticalScroll):
             self.scroll_home(animate=False)
         self._shown = call, actions
 
-    def _fill(self, account: Text, jpeg: bytes | None, page: Text) -> None:
-        self._account.update(account)
+    def _fill(self, summary: Text, jpeg: bytes | None, page: Text) -> None:
+        self._summary.update(summary)
         self._page.update(page)
         if jpeg != self.jpeg:
             self.jpeg = jpeg
             self._preview.show(jpeg)
 
 
-def _caption(pictured: Action, call: Call | None) -> list[Text]:
-    when = "The page afterwards" if call and pictured.call == call.n else "The page last seen"
+def _caption(shot: Action, call: Call | None) -> list[Text]:
+    when = "The page afterwards" if call and shot.call == call.n else "The page last seen"
     title = joined(details.heading(when), hint("o", "opens the screenshot"))
-    return [title, joined(pictured.title, styled(pictured.url, MUTED))]
+    return [title, joined(shot.title, styled(shot.url, MUTED))]

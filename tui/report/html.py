@@ -5,7 +5,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from agent_core.runs.summary import timestamp
 from agent_core.study.results import Report
 from tui import text
-from tui.report import figures, remarks, svg, tables
+from tui.report import commentary, figures, svg, tables
 
 ANSWER_CHARS = 20_000
 
@@ -23,7 +23,7 @@ def render(report: Report) -> str:
         date=timestamp(report.study.created_at)[:10],
         answer_chars=ANSWER_CHARS,
         figures=figures,
-        remarks=remarks,
+        commentary=commentary,
         svg=svg,
         tables=tables,
         text=text,

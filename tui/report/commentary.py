@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from agent_core.study.comparison import LEAST_REPEATS, Outcome, are_distinct, ratio
+from agent_core.study.comparison import LEAST_REPEATS, ConditionResult, are_distinct, ratio
 from agent_core.study.progress import cap_that_stopped
 from agent_core.study.results import Report
 from tui.report import figures
@@ -51,7 +51,7 @@ def warnings(report: Report) -> list[str]:
     return found
 
 
-def verdict(report: Report, outcomes: list[Outcome]) -> str:
+def verdict(report: Report, outcomes: list[ConditionResult]) -> str:
     """For one model. A condition that fails at the task does not win by being cheap."""
     priced = [outcome for outcome in outcomes if outcome.values("cost_usd")]
     if not priced:
@@ -61,7 +61,7 @@ def verdict(report: Report, outcomes: list[Outcome]) -> str:
     if not sound:
         return f"No condition {quality} in every run."
     best = min(sound, key=_median_cost)
-    words = f"Cheapest that {quality} in every run: {_name(best)}, {figures.middle(best, 'cost_usd')} a run"
+    words = f"Cheapest that {quality} in every run: {_name(best)}, {figures.median(best, 'cost_usd')} a run"
     baseline = report.own_baseline(best)
     if baseline and (gain := ratio(baseline, best, "cost_usd")) and gain.value > 1 and gain.is_distinct:
         words += f" ({figures.times(gain)} cheaper than {_name(baseline)})"
@@ -89,10 +89,10 @@ def most_missed(report: Report) -> list[tuple[str, str, str, str]]:
     ]
 
 
-def _median_cost(outcome: Outcome) -> float:
+def _median_cost(outcome: ConditionResult) -> float:
     spread = outcome.spread("cost_usd")
     return spread.median if spread else 0.0
 
 
-def _name(outcome: Outcome) -> str:
+def _name(outcome: ConditionResult) -> str:
     return f"{outcome.condition.policy} at {outcome.condition.budget:,}"

@@ -9,7 +9,7 @@ from storage.database import Database
 from storage.documents import Loader
 from storage.records import Action, Json
 from tui.export.selection import Selection, scored_runs
-from tui.report.spreadsheet import write_csv
+from tui.spreadsheet import write_csv
 
 _OF_RUN = ("run", "model", "policy", "status", "simulated")
 _OF_STUDY = ("label", "budget", "repeat", "counted", "facts_found", "facts_total")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agent_core.study.items import Entry, Field, Names
+from agent_core.study.scoring.names import Entry, Field, Names
 
 BREAK = "# "  # a line that no entry runs past
 MOST_LINES = 40  # of one entry

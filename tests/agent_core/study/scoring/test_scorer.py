@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from agent_core.study.reference import Reference
-from agent_core.study.scoring import Scorer
-from agent_core.study.terms import terms
+from agent_core.study.scoring.reference import Reference
+from agent_core.study.scoring.scorer import Scorer
+from agent_core.study.scoring.terms import terms
 
 COLUMNS = ("Title", "Price", "Availability", "Stock")
 BOOKS = (

@@ -1,8 +1,8 @@
 import pytest
 
 from agent_core.errors import SetupError
-from agent_core.study.reference import read_reference
-from agent_core.study.terms import terms
+from agent_core.study.scoring.reference import read_reference
+from agent_core.study.scoring.terms import terms
 
 PLAIN = 'Title,Price\nDune,51.77\n"Emma, Again",1053.70\nUlysses,9\n'
 

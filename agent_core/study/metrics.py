@@ -7,7 +7,7 @@ from agent_core.models.families import ModelName
 from agent_core.providers.registry import BY_PROVIDER
 from agent_core.study.matrix import Cell
 from agent_core.study.progress import is_result
-from agent_core.study.scoring import Fact, Scorer
+from agent_core.study.scoring.scorer import Fact, Scorer
 from storage import queries
 from storage.database import Database
 from storage.documents import Loader
@@ -27,7 +27,7 @@ class Score:
 
 
 @dataclass(frozen=True, slots=True)
-class Measured:
+class RunMetrics:
     run: Run
     cell: Cell
     calls: list[Call]
@@ -52,19 +52,19 @@ class Measured:
         return next((call.n for call in self.calls if call.pruned and call.pruned.chars), None)
 
 
-class Measurer:
+class MetricsReader:
     def __init__(self, database: Database, scorer: Scorer | None) -> None:
         self._database = database
         self._scorer = scorer
         self._on_page: dict[str, frozenset[Fact]] = {}
 
-    async def measure(self, cell: Cell, run: Run) -> Measured:
+    async def measure(self, cell: Cell, run: Run) -> RunMetrics:
         calls, actions = (
             await queries.calls(self._database, run.id),
             await queries.actions(self._database, run.id),
         )
         score = await self._score(self._scorer, run, calls, actions) if self._scorer else None
-        return Measured(run, cell, calls, score, revisits(actions))
+        return RunMetrics(run, cell, calls, score, revisits(actions))
 
     async def _score(self, scorer: Scorer, run: Run, calls: list[Call], actions: list[Action]) -> Score:
         loader = Loader(self._database)

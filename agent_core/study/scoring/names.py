@@ -3,8 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from agent_core.study.reference import Reference
-from agent_core.study.terms import Terms, spellings, terms
+from agent_core.study.scoring.reference import Reference
+from agent_core.study.scoring.terms import Terms, spellings, terms
 
 Field = tuple[str, str]  # a label, which may be empty, and its text
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 
-from agent_core.study.entries import entries
-from agent_core.study.items import Entry, Names
-from agent_core.study.lines import fields_of
-from agent_core.study.reference import Reference
-from agent_core.study.terms import Terms, holds, spellings, terms
+from agent_core.study.scoring.entries import entries
+from agent_core.study.scoring.names import Entry, Names
+from agent_core.study.scoring.prose import fields_of
+from agent_core.study.scoring.reference import Reference
+from agent_core.study.scoring.terms import Terms, holds, spellings, terms
 
 Fact = tuple[int, int]  # an item's row and the column
 _PAGE_HEAD = re.compile(r'^<page url="(.*?)" title="(.*)".*>$', re.MULTILINE)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
-from agent_core.study.terms import is_number
+from agent_core.study.scoring.terms import is_number
 
 _THREE_PLACES = re.compile(r"\D*[1-9]\d{0,2}([.,])\d{3}\D*")
 _DECIMAL_MARK = re.compile(r"\D*[\d.,]*\d([.,])(?:\d\d?|\d{4,})\D*")

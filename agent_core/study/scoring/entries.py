@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from agent_core.study.items import Entry, Field, Names
-from agent_core.study.lines import BREAK, in_lines, unmarked
-from agent_core.study.terms import terms
+from agent_core.study.scoring.names import Entry, Field, Names
+from agent_core.study.scoring.prose import BREAK, in_lines, unmarked
+from agent_core.study.scoring.terms import terms
 
 MOST_JSON_DEPTH = 30
 MOST_FALSE_STARTS = 200

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from agent_core.config.spreadsheets import DELIMITERS, BadLine, Row, check_width, filled_rows, reading
 from agent_core.errors import SetupError
-from agent_core.study.notation import Notation, Unclear
-from agent_core.study.terms import Terms, is_number, terms
+from agent_core.study.scoring.notation import Notation, Unclear
+from agent_core.study.scoring.terms import Terms, is_number, terms
 from storage.records import Json
 
 MAX_FACTS = 20_000
