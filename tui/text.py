@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from storage.records import Tokens
+from storage.records import Run, Tokens
 
 # Controls could drive the terminal, direction marks could reorder a line, and surrogates cannot be printed.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -17,6 +17,16 @@ def clean(text: str) -> str:
 def one_line(text: str, width: int = 200) -> str:
     line = " ".join(clean(text[: width * 4]).split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def plural(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def status_and_reason(run: Run, form: str = "{}: {}") -> str:
+    """A reason such as "killed by the user" stands alone, since it holds the status."""
+    reason = one_line(run.reason or run.status, 600)
+    return reason if reason.split()[:1] == [run.status] else form.format(run.status, reason)
 
 
 def dollars(amount: Decimal | None, estimated: bool = False) -> str:

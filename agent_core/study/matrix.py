@@ -18,7 +18,7 @@ class Condition:
     budget: int
 
     def __str__(self) -> str:
-        return f"{self.model}, {self.policy}, {self.budget:,}"
+        return f"{self.model}, {self.policy}, {self.budget:,} characters"
 
 
 @dataclass(frozen=True, slots=True)

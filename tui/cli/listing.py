@@ -15,13 +15,14 @@ from storage.records import Call, Run
 from tui.cli import options
 from tui.cli.output import headline, say, say_json, say_table
 from tui.cli.reading import read
+from tui.search import parse_search, search_line
 from tui.text import cache_share, dollars, one_line
 
 TABLE_ROWS = 50
 
 
 @click.command()
-@click.argument("words", nargs=-1)
+@click.argument("words", nargs=-1, metavar="[TERMS]...")
 @click.option(
     "--limit",
     type=click.IntRange(1, 10**9),
@@ -33,11 +34,13 @@ TABLE_ROWS = 50
 def ls(words: tuple[str, ...], limit: int | None, as_json: bool, db: Path) -> None:
     """List runs, newest first.
 
-    Each of the WORDS must be in a run's id, task, model, policy or status.
+    A run must match all the TERMS. A plain word may be in its id, task, model, policy or status. The other
+    terms are task:boots model:haiku policy:batch status:failed,killed since:7d until:2026-12-01 date:today.
     """
+    wanted = parse_search(search_line(words), time.time())
     most, runs = limit or (-1 if as_json else TABLE_ROWS), []
     if db.exists():
-        runs = read(db, lambda database: queries.search_runs(database, queries.RunFilter(words), limit=most))
+        runs = read(db, lambda database: queries.search_runs(database, wanted, limit=most))
     if as_json:
         for run in runs:
             say_json(run_json(run))

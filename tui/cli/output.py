@@ -9,7 +9,7 @@ import click
 
 from agent_core.runs.summary import run_json
 from storage.records import Run
-from tui.text import cache_share, clean, dollars, duration, one_line
+from tui.text import cache_share, clean, dollars, duration, one_line, plural, status_and_reason
 
 
 def say(text: str = "") -> None:
@@ -33,9 +33,9 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Seque
 
 
 def headline(run: Run) -> str:
-    status = f"{run.status} ({one_line(run.reason, 600)})" if run.reason else run.status
+    status = status_and_reason(run, "{} ({})")
     figures = (
-        f"{run.calls} call{'s' * (run.calls != 1)}, cache {cache_share(run.tokens)}, "
+        f"{plural(run.calls, 'call')}, cache {cache_share(run.tokens)}, "
         f"cost {dollars(run.cost, run.estimated)}, {duration(run.elapsed(time.time()))}"
     )
     return f"{run.id} {run.policy}: {status}; {figures}{'; simulated' * run.simulated}"

@@ -6,7 +6,7 @@ import click
 
 from storage.records import Call, Event, Run
 from storage.writer import Record
-from tui.text import cache_share, count, dollars, one_line
+from tui.text import cache_share, count, dollars, one_line, status_and_reason
 
 
 class Progress:
@@ -21,7 +21,7 @@ class Progress:
             what = f"{record.model}, {record.policy}{', simulated' * record.simulated}"
             if record.status == "paused":
                 what = "open `cachewatch` in another terminal, where p continues it and k kills it"
-            _tell(record.id, f"{record.status}: {record.reason or what}")
+            _tell(record.id, status_and_reason(record) if record.reason else f"{record.status}: {what}")
         elif isinstance(record, Call) and record.state == "done":
             miss = f", miss: {record.miss.cause} ({dollars(record.miss.wasted)})" if record.miss else ""
             _tell(

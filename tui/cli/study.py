@@ -154,7 +154,7 @@ def _watch(db: Path) -> int:
 
     run_ids = asyncio.run(launch.start_runner(db, sys.argv[1:]))
     study_id = read(db, lambda database: queries.find_run(database, run_ids[0])).study_id
-    run_dashboard(db, study_id=study_id)
+    run_dashboard(db, run_ids=run_ids, study_id=study_id)
     with suppress(queries.NotFound):  # deleted in the dashboard
         return _conclude(db, study_id or "", as_json=False, watched=True)
     return 0

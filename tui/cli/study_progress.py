@@ -43,7 +43,7 @@ class StudyProgress:
         if run.calls or run.status == "failed":
             condition = Cell.from_key(run.study_cell or "").condition
             place = f"[{self._finished}/{self._planned}]"
-            line = f"{place} {condition.model} at {condition.budget:,}, {headline(run)}"
+            line = f"{place} {condition.model} at {condition.budget:,} characters, {headline(run)}"
             self._write(one_line(line, 800) + "\n")
 
     def _write(self, lines: str, with_bar: bool = True) -> None:

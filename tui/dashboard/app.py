@@ -112,15 +112,19 @@ class Dashboard(App[None]):
             self.theme = (theme.LIGHT if self.current_theme.dark else theme.DARK).name
 
     async def action_quit(self) -> None:
-        runs = self.store.live_runs
+        runs, own = self.store.live_runs, self.store.own_live_runs
         if not runs or self.store.database.read_only:
             self.exit()
         elif not isinstance(self.screen, QuitQuestion):
-            after = styled("Left running, they go on spending; cachewatch attaches again.", theme.MUTED)
+            notes = ["Left running, they go on spending; cachewatch shows them again."]
+            choices = {"s": "stop them"} if own else {}
+            if len(own) < len(runs):
+                notes.append("Runs started elsewhere go on. To kill one, stay and press k.")
+                choices = {"s": f"stop the {len(own)} started here"} if own else {}
             question = QuitQuestion(
                 f"Quit with {plural(len(runs), 'live run')}?",
-                [*run_lines(runs), Text(), after],
-                {"s": "stop them", "l": "leave them running"},
+                [*run_lines(runs), Text(), *(styled(note, theme.MUTED) for note in notes)],
+                choices | {"l": "leave them running"},
                 otherwise="stay",
             )
             self.push_screen(question, self._leave)
@@ -128,7 +132,7 @@ class Dashboard(App[None]):
     async def _leave(self, choice: str | None) -> None:
         try:
             if choice == "s":
-                await send_all(self.store, self.store.live_runs, "kill")
+                await send_all(self.store, self.store.own_live_runs, "kill")
         except StorageError as error:
             self.notify(clean(f"The runs were not stopped: {error}"), severity="error", markup=False)
         else:

@@ -174,7 +174,7 @@ def outcome(run: Run) -> Text:
     answer = literal_text(_aligned(run.answer), longest=200_000) if run.answer else styled(absent, MUTED)
     return page(
         [heading("Task"), literal_text(run.task, MUTED)],
-        [joined(labels.status(run), run.reason)] if run.reason else [],
+        [joined(labels.status(run), labels.reason(run))] if run.reason else [],
         [heading("Answer (simulated)" if run.simulated else "Answer"), answer],
     )
 

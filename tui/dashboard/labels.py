@@ -9,6 +9,7 @@ from rich.text import Text
 from storage.records import Call, Pruned, Run, Status, Tokens
 from tui.dashboard.theme import ACCENT, BAD, FAINT, GOOD, MUTED, WARNING
 from tui.text import cache_share, count, dollars, duration, one_line
+from tui.text import plural as plural
 
 NEAR_LIMIT = 0.75
 AT_LIMIT = 0.9
@@ -56,10 +57,6 @@ def bar(share: float, width: int, colour: str) -> Text:
     return Text.assemble(("━" * filled, colour), ("─" * (width - filled), FAINT))
 
 
-def plural(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def local_time(at: float, pattern: str) -> str:
     return datetime.fromtimestamp(at).strftime(pattern)
 
@@ -73,6 +70,11 @@ def status(run: Run) -> Text:
         return styled("○ queued", MUTED)
     sign, colour = _STATUS[run.status]
     return styled(f"{sign} {run.status}", colour)
+
+
+def reason(run: Run) -> str:
+    """To stand after the status, which it does not repeat."""
+    return (run.reason or "").removeprefix(f"{run.status} ")
 
 
 def model_name(run: Run) -> str:
@@ -150,8 +152,7 @@ def activity(run: Run) -> Text:
     """The current action and page; for a run that has ended, how it did."""
     if not run.is_live:
         lines = (run.answer or "").strip().count("\n") + 1
-        reason = (run.reason or "").removeprefix(f"{run.status} ")  # the status stands just before it
-        return styled(reason or (f"in {lines:,} lines" if lines > 1 else run.answer or ""), MUTED)
+        return styled(reason(run) or (f"in {lines:,} lines" if lines > 1 else run.answer or ""), MUTED)
     activity = "" if run.activity in ("queued", "paused") else run.activity
     return joined(activity, styled(run.page_url.partition("://")[2] or run.page_url, MUTED))
 

@@ -47,6 +47,7 @@ class RunStore:
         self.database = database
         self.now = clock
         self.shown: dict[str, Trace] = {}  # in order of arrival, so that no run changes place
+        self.started_here: set[str] = set()  # by this dashboard, or by the command that opened it
         self.problem: str | None = None  # why the record cannot be read just now
         self.study: Study | None = None  # whose progress is shown
         self._feed = Feed(database)
@@ -57,14 +58,20 @@ class RunStore:
     def live_runs(self) -> list[Run]:
         return [trace.run for trace in self.shown.values() if trace.run.is_live]
 
+    @property
+    def own_live_runs(self) -> list[Run]:
+        return [run for run in self.live_runs if run.id in self.started_here]
+
     async def open(self, run_ids: Sequence[str] = (), study_id: str | None = None) -> None:
         # The feed starts first, so that nothing falls between it and these reads.
         live = (await self._feed.poll()).runs
-        runs = [await queries.find_run(self.database, run_id) for run_id in run_ids]
+        self.started_here.update(run_ids)
         if study_id:
             self.study = await queries.find_study(self.database, study_id)
             wanted = queries.RunFilter(study_id=self.study.id)
-            runs += await queries.search_runs(self.database, wanted, descending=False)
+            runs = await queries.search_runs(self.database, wanted, descending=False)
+        else:
+            runs = [await queries.find_run(self.database, run_id) for run_id in run_ids]
         await self.show([*runs, *live])
 
     async def show(self, runs: Iterable[Run]) -> None:

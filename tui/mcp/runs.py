@@ -47,6 +47,7 @@ async def list_runs(
 
     `search` holds words that must each be in a run's id, task, model, policy or status, and terms such as
     task:"blue shoes" model:claude policy:batch status:failed,killed since:7d until:2026-12-01 date:today.
+    An unknown term is an error.
     """
     wanted = parse_search(search, time.time())
     if study is not None:

@@ -13,7 +13,8 @@ SIMULATED = (
     "spent. Scores and times say nothing about a real model, and repeats vary less than real ones."
 )
 KEY = (
-    "Figures are medians, with the range where runs differ. A correct run has every fact in its answer. "
+    "Figures are medians, with the range where runs differ. A budget is the characters of history kept. "
+    "A correct run has every fact in its answer. "
     "Cheaper and Faster are the baseline's median over the condition's, so below 1× is worse.",
     "≥ is a lower bound: some of the baseline's runs were stopped before they finished. ≤ is an upper bound: "
     "some of the condition's were. ~ before a ratio: both were, so it bounds nothing.",
@@ -95,4 +96,4 @@ def _median_cost(outcome: ConditionResult) -> float:
 
 
 def _name(outcome: ConditionResult) -> str:
-    return f"{outcome.condition.policy} at {outcome.condition.budget:,}"
+    return f"{outcome.condition.policy} at {outcome.condition.budget:,} characters"

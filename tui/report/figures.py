@@ -73,9 +73,5 @@ def endings(outcome: ConditionResult) -> str:
     return ", ".join([*counts, f"{to_run} to run"] if to_run > 0 else counts)
 
 
-def ending(one: RunMetrics) -> str:
-    return f"{one.run.status}: {one.run.reason}" if one.run.reason else one.run.status
-
-
 def score(one: RunMetrics) -> str:
     return f"{one.score.found}/{one.score.total}" if one.score else NOTHING

@@ -12,12 +12,13 @@ def plan_lines(design: Design, standing: Standing, concurrency: int) -> list[str
     settings, planned = design.settings, cells(design.settings)
     limits = next(iter(design.setups.values())).limits
     reference, time = design.reference, duration(limits.seconds or 0)
+    budgets = "; ".join(dict.fromkeys(f"{condition.budget:,}" for condition in design.setups))
     rows = {
         "Task": one_line(settings.task, 100),
         "Site": "the sandbox's shop" if settings.sandbox else settings.url or "none given",
         "Models": ", ".join(model.title for model in settings.models),
         "Policies": ", ".join(dict.fromkeys(condition.policy for condition in design.setups)),
-        "Budgets": "; ".join(dict.fromkeys(f"{condition.budget:,}" for condition in design.setups)),
+        "Budgets": f"{budgets} characters",
         "Reference": (
             f"{reference.total:,} facts about {len(reference.items):,} items: {', '.join(reference.columns)}"
             if reference

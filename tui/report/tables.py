@@ -8,7 +8,7 @@ from agent_core.study.comparison import ConditionResult
 from agent_core.study.metrics import RunMetrics
 from agent_core.study.results import Report
 from tui.report import commentary, figures
-from tui.text import cache_share, dollars, duration, one_line
+from tui.text import cache_share, dollars, duration, one_line, status_and_reason
 
 Row = TypeVar("Row")
 CELL_CHARS = 300
@@ -110,6 +110,6 @@ def runs(measured: Sequence[RunMetrics]) -> Table:
         ("Time", lambda one: duration(one.run.active_seconds)),
         ("Calls", lambda one: str(one.run.calls)),
         ("Cached", lambda one: cache_share(one.run.tokens)),
-        ("Ended", figures.ending),
+        ("Ended", lambda one: status_and_reason(one.run)),
     ]
     return _table(columns, measured, 0, 1, 7)

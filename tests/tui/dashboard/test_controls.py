@@ -146,13 +146,27 @@ async def test_a_key_that_cannot_work_says_why(writer, started, fields, read_onl
 @pytest.mark.parametrize(("key", "sent"), [("l", []), ("s", [("aaaa1111", "kill", "")])])
 async def test_quitting_asks_whether_to_stop_live_runs(writer, key, sent):
     add_run(writer, "aaaa1111")
-    async with dashboard(writer) as pilot:
+    async with dashboard(writer, run_ids=["aaaa1111"]) as pilot:
         await press(pilot, "q", then="Quit with 1 live run?")
         await press(pilot, "escape", without=["Quit with"])
         await press(pilot, "ctrl+c", "ctrl+c", then="leave them running")
         await pilot.press(key)
         await until(lambda: pilot.app.return_code == 0)
     assert await orders(writer) == sent
+
+
+async def test_quitting_stops_only_the_runs_that_were_started_here(writer, started):
+    add_run(writer, "aaaa1111")
+    async with dashboard(writer) as pilot:
+        await press(pilot, "q", "s", then="Runs started elsewhere go on", without=["s stop"])
+        await press(pilot, "escape", "r", then="Run again")
+        await press(pilot, "enter", then="Started eeee5555")
+        add_run(writer, "eeee5555")
+        await sees(pilot, "2 running", without=["Run again"])
+        await press(pilot, "q", then="s stop the 1 started here")
+        await pilot.press("s")
+        await until(lambda: pilot.app.return_code == 0)
+    assert await orders(writer) == [("eeee5555", "kill", "")]
 
 
 async def test_with_nothing_live_q_quits_at_once(writer):

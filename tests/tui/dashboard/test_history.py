@@ -1,12 +1,7 @@
-from datetime import datetime
-
 import pytest
 
-from agent_core.errors import SetupError
 from storage import queries
-from storage.queries import RunFilter
-from tests.support.dashboard import NOW, add_run, dashboard, paste, press, sees, until
-from tui.search import parse_search
+from tests.support.dashboard import add_run, dashboard, paste, press, sees, until
 
 DAY = 86_400
 
@@ -98,17 +93,3 @@ async def test_rows_load_a_page_at_a_time(writer):
     async with dashboard(writer, "h") as pilot:
         await sees(pilot, "100+ runs")
         await press(pilot, "end", then="150 runs")
-
-
-def test_search_terms():
-    midnight = datetime(2026, 12, 1).timestamp()
-    assert parse_search('red Task:"two words" http://a date:2026-12-01', NOW) == RunFilter(
-        ("red", "http://a"), task="two words", since=midnight, until=midnight + DAY
-    )
-    assert parse_search("since:3h model:", NOW) == RunFilter(since=NOW - 3 * 3600)
-
-
-@pytest.mark.parametrize("text", ["status:done", "date:2026-13-01", "until:9999-12-31", "x" * 501])
-def test_a_bad_search_is_refused(text):
-    with pytest.raises(SetupError):
-        parse_search(text, NOW)

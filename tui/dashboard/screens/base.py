@@ -120,6 +120,7 @@ class RunScreen(Screen[None]):
             run_ids = await launch.start_runner(self.store.database.path, arguments)
         except OSError as error:
             raise SetupError(f"the runner cannot be started: {error.strerror}") from error
+        self.store.started_here.update(run_ids)
         self.say(f"Started {', '.join(run_ids)}.")
 
     def action_kill(self) -> None:

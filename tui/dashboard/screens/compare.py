@@ -14,8 +14,7 @@ from textual.containers import Container
 from storage.records import Call, Run
 from tui.dashboard import charts, labels
 from tui.dashboard.labels import joined, styled
-from tui.dashboard.screens.base import RunScreen
-from tui.dashboard.screens.inspector import InspectorScreen
+from tui.dashboard.screens.inspector import INSPECT, RunListScreen
 from tui.dashboard.store import RunStore, Trace
 from tui.dashboard.theme import MUTED, SERIES
 from tui.dashboard.widgets.bars import KeyBar, TitleBar
@@ -43,10 +42,10 @@ def _shares(calls: list[Call]) -> Points:
     return [(n, share) for n, share in shares if share is not None]
 
 
-class CompareScreen(RunScreen):
+class CompareScreen(RunListScreen):
     KEYS: ClassVar[list[Binding]] = [
         Binding("escape", "dismiss", "back", tooltip="Back"),
-        Binding("enter", "inspect", "inspect", tooltip="Inspect the run, call by call"),
+        INSPECT,
     ]
     BINDINGS: ClassVar[list[BindingType]] = [*KEYS]
 
@@ -124,10 +123,3 @@ class CompareScreen(RunScreen):
 
     def on_table_moved(self) -> None:
         self.redraw()
-
-    def on_table_opened(self) -> None:
-        self.action_inspect()
-
-    def action_inspect(self) -> None:
-        if run := self.run_for("inspect"):
-            self.app.push_screen(InspectorScreen(self.store, run))

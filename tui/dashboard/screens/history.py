@@ -14,9 +14,9 @@ from storage import queries, upkeep
 from storage.queries import RunFilter, SortKey
 from storage.records import Run
 from tui.dashboard.labels import joined, plural, styled
-from tui.dashboard.screens.base import CONTROLS, RunScreen, run_lines
+from tui.dashboard.screens.base import CONTROLS, run_lines
 from tui.dashboard.screens.compare import MOST_COMPARED, CompareScreen
-from tui.dashboard.screens.inspector import InspectorScreen
+from tui.dashboard.screens.inspector import INSPECT, RunListScreen
 from tui.dashboard.store import RunStore
 from tui.dashboard.theme import ACCENT, MUTED, WARNING
 from tui.dashboard.widgets.bars import KeyBar, TitleBar
@@ -30,11 +30,11 @@ SORT_KEYS: tuple[SortKey, ...] = get_args(SortKey)
 _SEARCH_HINT = "/ search:  words  task:  model:  policy:  status:failed  since:7d  date:today"
 
 
-class HistoryScreen(RunScreen):
+class HistoryScreen(RunListScreen):
     AUTO_FOCUS = "Table"
     KEYS: ClassVar[list[Binding]] = [
         Binding("escape", "back", "back", tooltip="Back"),
-        Binding("enter", "inspect", "inspect", tooltip="Inspect the run, call by call"),
+        INSPECT,
         Binding("space", "mark", "mark", tooltip="Mark or unmark the run"),
         Binding("c", "compare", "compare", tooltip="Overlay the marked runs"),
         Binding("o", "sort", "sort", tooltip="Sort by the next column"),
@@ -130,9 +130,6 @@ class HistoryScreen(RunScreen):
         if self._has_more and not self._loading.locked():
             self.attempt(self._load(more=True))
 
-    def on_table_opened(self) -> None:
-        self.action_inspect()
-
     def on_input_changed(self, event: Input.Changed) -> None:
         try:
             wanted = parse_search(event.value, self.store.now())
@@ -168,10 +165,6 @@ class HistoryScreen(RunScreen):
         if self.focused is self._search:
             raise SkipAction  # there, a slash is text
         self.set_focus(self._search)
-
-    def action_inspect(self) -> None:
-        if run := self.run_for("inspect"):
-            self.app.push_screen(InspectorScreen(self.store, run))
 
     def action_mark(self) -> None:
         if run := self.run_for("mark"):

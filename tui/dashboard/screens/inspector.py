@@ -30,6 +30,7 @@ from tui.text import clean, dollars, duration
 
 REPLAY_SECONDS = 0.6
 TABS = ("calls", "cost", "answer", "events", "what-if", "advice")
+INSPECT = Binding("enter", "inspect", "inspect", tooltip="Inspect the run, call by call")
 _CALL_ACTIONS = ("next_miss", "previous_miss", "replay", "open_screenshot")
 
 
@@ -231,3 +232,14 @@ class InspectorScreen(RunScreen):
 
     async def _open(self, jpeg: bytes) -> None:
         self.app.notify(await asyncio.to_thread(open_in_viewer, jpeg), markup=False)
+
+
+class RunListScreen(RunScreen):
+    """A screen from which the selected run can be inspected."""
+
+    def on_table_opened(self) -> None:
+        self.action_inspect()
+
+    def action_inspect(self) -> None:
+        if run := self.run_for("inspect"):
+            self.app.push_screen(InspectorScreen(self.store, run))

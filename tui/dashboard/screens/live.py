@@ -11,9 +11,9 @@ from textual.widgets import Static
 from storage.records import Run
 from tui.dashboard import labels
 from tui.dashboard.labels import styled
-from tui.dashboard.screens.base import CONTROLS, RunScreen
+from tui.dashboard.screens.base import CONTROLS
 from tui.dashboard.screens.history import HistoryScreen
-from tui.dashboard.screens.inspector import InspectorScreen
+from tui.dashboard.screens.inspector import INSPECT, RunListScreen
 from tui.dashboard.store import RunStore, Trace
 from tui.dashboard.theme import ACCENT, MUTED
 from tui.dashboard.widgets.bars import KeyBar, TitleBar, Totals, progress, status_counts
@@ -25,10 +25,10 @@ from tui.dashboard.widgets.table import Table
 BAR_LINES = 3
 
 
-class LiveScreen(RunScreen):
+class LiveScreen(RunListScreen):
     AUTO_FOCUS = ""
     KEYS: ClassVar[list[Binding]] = [
-        Binding("enter", "inspect", "inspect", tooltip="Inspect the run, call by call"),
+        INSPECT,
         Binding("d", "demo", "demo", tooltip="Start the demo: simulated, needs no key"),
         CONTROLS[0],
         Binding("w", "worst", "worst", tooltip="Jump to the worst run; again for the next"),
@@ -95,9 +95,6 @@ class LiveScreen(RunScreen):
         self._arrange()
         self._bars[2].redraw()
 
-    def on_table_opened(self) -> None:
-        self.action_inspect()
-
     def why_unavailable(self, action: str) -> str | None:
         runs = [trace.run for trace in self.store.shown.values()]
         if action == "demo" and (runs or self._is_starting_demo):
@@ -111,10 +108,6 @@ class LiveScreen(RunScreen):
         if action == "view" and not runs:
             return "There is no run to show."
         return super().why_unavailable(action)
-
-    def action_inspect(self) -> None:
-        if run := self.run_for("inspect"):
-            self.app.push_screen(InspectorScreen(self.store, run))
 
     def action_history(self) -> None:
         self.app.push_screen(HistoryScreen(self.store))

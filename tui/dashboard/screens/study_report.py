@@ -137,7 +137,7 @@ class StudyReportScreen(Screen[None]):
         to = (
             f"across models, to {base}"
             if self._is_across
-            else f"to each model's {base.policy}, {base.budget:,}"
+            else f"to each model's {base.policy}, {base.budget:,} characters"
         )
         title += joined(styled(one_line(report.study.name, 24), "bold"), styled(f"ratios {to}", MUTED))
         label = styled("simulated" if report.is_simulated else "", f"bold {WARNING}")
