@@ -54,9 +54,8 @@ def whatif(run_id: str, model: str | None, budgets: tuple[int, ...], as_json: bo
         ]
         say_table(("POLICY", "BUDGET", "COST", "OF ACTUAL", "CACHE", "PRUNES", ""), rows, right=range(1, 6))
         best = found.recommended
-        say(
-            f"\nRecommended: {best.policy} with a budget of {best.budget:,} characters, at {dollars(best.cost)}."
-        )
+        budget = f"{best.budget:,} characters"
+        say(f"\nRecommended: {best.policy} with a budget of {budget}, at {dollars(best.cost)}.")
         say(ASSUMPTION)
 
     read(db, print_outcomes)

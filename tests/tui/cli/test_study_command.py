@@ -62,7 +62,7 @@ class Bench:
 @pytest.fixture
 async def bench(tmp_path, monkeypatch):
     monkeypatch.setattr(runner, "BrowserPool", PaperPool())
-    monkeypatch.setattr(running, "_SIGNAL_WORDS", {})  # the command runs in a thread
+    monkeypatch.setattr(running, "on_stop_signal", lambda _: None)  # the command runs in a thread
     for key in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"):
         monkeypatch.setenv(key, "unused")
     bench = Bench(tmp_path)

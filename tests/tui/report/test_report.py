@@ -46,7 +46,7 @@ async def test_a_study_is_scored_again_without_changing_the_record(writer, tmp_p
 
 async def test_markdown_says_what_can_be_concluded_and_keeps_text_as_text(writer):
     text = (await report(writer, "prices")).out
-    assert "tail at 480,000, $0.100 a run (≥4.0× cheaper than baseline at 480,000)" in text
+    assert "tail at 480,000 characters, $0.100 a run (≥4.0× cheaper than baseline at 480,000 char" in text
     assert "too few to tell it from keep-all at 480,000" in text
     assert all(
         words in text for words in ("Simulated", "$0.100 ($0.0900–$0.120)", "No condition was correct")
