@@ -9,8 +9,6 @@ from platformdirs import user_config_path
 from pydantic import Field, field_validator
 
 from agent_core.config.files import Table, read_toml
-from agent_core.errors import SetupError
-from agent_core.models.families import ModelName
 
 Price = Annotated[Decimal, Field(ge=0, le=100_000)]  # US dollars a million tokens
 
@@ -42,10 +40,6 @@ class Config(Table):
     @classmethod
     def _check_models(cls, models: dict[str, ModelEntry]) -> dict[str, ModelEntry]:
         for name, entry in models.items():
-            try:
-                ModelName.parse(name)
-            except SetupError as error:
-                raise ValueError(str(error)) from error
             if entry.long_context and not entry.prices:
                 raise ValueError(f"{name!r} has long_context but no prices")
         return models

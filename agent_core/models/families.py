@@ -46,11 +46,15 @@ class Provider:
         return self.own_models is not None
 
 
+def is_gpt(name: str) -> bool:
+    return bool(GPT_NAME.match(name.rpartition("/")[2]))  # a gateway writes openai/gpt-6.1-sol
+
+
 def traits_by_name(name: str) -> Traits:
     """A model keeps its maker's cache rules when a gateway serves it."""
     if CLAUDE_NAME.search(name):
         return claude_traits(name)
-    if GPT_NAME.match(name.rpartition("/")[2]):
+    if is_gpt(name):
         return gpt_traits(name)
     return Traits(CacheRules("automatic"), GPT_IMAGES, UNKNOWN_WINDOW, write_rate=1.0)
 

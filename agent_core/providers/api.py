@@ -9,7 +9,7 @@ from agent_core.models.catalogue import Model
 from agent_core.models.families import Provider
 from agent_core.providers.chains import Chain
 from agent_core.providers.reading import Assembler, PromptReader, Reading
-from agent_core.providers.writing import Preamble, Writer
+from agent_core.providers.writing import Adaptations, Preamble, Writer
 from storage.records import Json
 
 
@@ -41,7 +41,7 @@ class Api:
     output_limit_fields: tuple[str, ...]
     reply_field: str  # a response without it is not a model's reply
 
-    writer: Callable[[Model, Preamble], Writer]
+    writer: Callable[[Model, Preamble, Adaptations], Writer]
     prompt_reader: Callable[[], PromptReader]
     assembler: Callable[[], Assembler]
     read_response: Callable[[Json], Reading]

@@ -8,7 +8,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-from agent_core.providers.refusals import refuses_images
+from agent_core.providers.objections import refuses_images
 
 Remedy = Literal["retry", "back_off", "too_large", "too_long", "give_up"]
 

@@ -14,7 +14,7 @@ BREAKPOINT: Json = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 CACHE_FIELDS = ("prompt_cache_key", "prompt_cache_options", "prompt_cache_breakpoint")
 
 
-def cache_mode(plan: Plan, dropped: set[str]) -> Json:
+def cache_mode(plan: Plan, dropped: list[str]) -> Json:
     """In explicit mode, a request that has lost its breakpoints would cache nothing."""
     return {"mode": "implicit" if plan.implicit or "prompt_cache_breakpoint" in dropped else "explicit"}
 

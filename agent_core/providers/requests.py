@@ -3,9 +3,9 @@
 import json
 
 from agent_core.models.catalogue import Model
-from agent_core.providers import refusals
+from agent_core.providers import objections
 from agent_core.providers.registry import api_for
-from agent_core.providers.writing import Preamble
+from agent_core.providers.writing import Adaptations, Preamble
 from agent_core.reuse import Reuse
 from agent_core.runs.recorder import Request
 from policies.plan import Plan
@@ -15,29 +15,37 @@ from storage.records import Json
 class RequestWriter:
     """Writes one run's requests, as its server has shown that it takes them."""
 
-    def __init__(self, model: Model, preamble: Preamble) -> None:
-        self.model = model
+    def __init__(self, model: Model, preamble: Preamble, adaptations: Adaptations | None = None) -> None:
+        self.model = model  # at the prices last served
+        self.adaptations = adaptations or Adaptations()
         self._api = api_for(model.name.provider)
-        self._writer = self._api.writer(model, preamble)
+        self._writer = self._api.writer(model, preamble, self.adaptations)
         self._reader = self._api.prompt_reader()
-        self._most_output: int | None = None
         self._cleaned = Reuse(self._clean)
         self._encoded: Reuse[Json, bytes] = Reuse(_encode)
 
     def write(self, plan: Plan, max_output: int, previous: Json) -> Request:
-        body = self._writer.body(plan, min(max_output, self._most_output or max_output), previous)
-        if self._writer.dropped:
+        max_output = min(max_output, self.adaptations.most_output or max_output)
+        body = self._writer.body(plan, max_output, previous)
+        if self.adaptations.dropped:
             field = self._api.history_field
             body = self._clean(body) | {field: self._cleaned.map(body[field])}
         return Request(self._api, self.model, body, self._reader.read(body))
 
-    def adapt(self, objection: str, body: Json) -> str | None:
+    def adapt(self, objection: str, request: Request) -> str | None:
         """Meet the server's objection to this request from now on. Says how; None if there is no way."""
-        if most := refusals.lower_output_limit(objection, self._api.output_limit(body) or 0):
-            self._most_output = most
+        body = request.body
+        has_images = any(block.kind == "image" for block in request.prompt.blocks)
+        if most := objections.lower_output_limit(objection, self._api.output_limit(body) or 0):
+            self.adaptations.most_output = most
             return f"the model writes at most {most:,} tokens, so this run asks for no more"
-        self._cleaned = Reuse(self._clean)
-        return self._writer.adapt(objection, body, body[self._api.history_field])
+        if change := self._writer.adapt(objection, body, body[self._api.history_field]):
+            self._cleaned = Reuse(self._clean)
+            return change
+        if has_images and objections.refuses_images(objection) and not self.adaptations.text_only:
+            self.adaptations.text_only = True
+            return "the model takes only text, so this run goes on without screenshots"
+        return None
 
     def encode(self, body: Json) -> bytes:
         """The body's JSON. Of its history, which comes last in it, only the new messages are encoded."""
@@ -46,7 +54,7 @@ class RequestWriter:
         return b"".join((head, b",".join(self._encoded.map(body[field])), b"]}"))
 
     def _clean(self, value: Json) -> Json:
-        return refusals.without(value, self._writer.dropped)
+        return objections.without(value, self.adaptations.dropped)
 
 
 def _encode(value: Json) -> bytes:

@@ -4,10 +4,10 @@ import json
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agent_core.models.catalogue import Model
-from agent_core.providers import refusals
+from agent_core.providers import objections
 from agent_core.reuse import Reuse
 from policies.history import Image, Turn
 from policies.plan import Plan
@@ -26,15 +26,25 @@ class Preamble:
     shared: bool = False  # other runs are meant to read its cached tools and system prompt
 
 
+@dataclass(slots=True)
+class Adaptations:
+    """How a run's requests have changed to meet its server's objections. Stored with its checkpoint."""
+
+    dropped: list[str] = field(default_factory=list)
+    added: list[str] = field(default_factory=list)
+    most_output: int | None = None
+    text_only: bool = False
+
+
 class Writer(ABC):
     """Writes one run's requests. Turns that did not change give the very same message objects again."""
 
     optional_fields: Collection[str] = ()  # a request still does its job without any of these
 
-    def __init__(self, model: Model, preamble: Preamble) -> None:
+    def __init__(self, model: Model, preamble: Preamble, adaptations: Adaptations) -> None:
         self.model = model
         self.preamble = preamble
-        self.dropped: set[str] = set()  # the fields that the server has refused
+        self.dropped, self.added = adaptations.dropped, adaptations.added
         self._turns = Reuse(self.write_turn)
 
     def messages(self, plan: Plan) -> list[Json]:
@@ -49,15 +59,16 @@ class Writer(ABC):
 
     def adapt(self, objection: str, body: Json, history: list[Json]) -> str | None:
         """Stop sending what the server objects to in this request. Says what changes, if anything does."""
-        sent = {name for part in (body, *history) for name in refusals.field_names(part)}
-        if name := refusals.refused_field(objection, sent.intersection(self.optional_fields)):
-            self.dropped.add(name)
-            return f"the server does not take {name}, so this run leaves it out"
-        return None
+        name = objections.refused_field(objection, self.sent_options(body, history))
+        return self.drop(name) if name else None
 
-    def rewrite_turns(self) -> None:
-        """Call this once `write_turn` would no longer give what it gave before."""
-        self._turns = Reuse(self.write_turn)
+    def sent_options(self, body: Json, history: list[Json]) -> set[str]:
+        sent = {name for part in (body, *history) for name in objections.field_names(part)}
+        return sent.intersection(self.optional_fields)
+
+    def drop(self, name: str, instead: str = "leaves it out") -> str:
+        self.dropped.append(name)
+        return f"the server does not take {name}, so this run {instead}"
 
     @abstractmethod
     def body(self, plan: Plan, max_output: int, previous: Json) -> Json:
@@ -73,8 +84,8 @@ class Writer(ABC):
     def marked(self, message: Json) -> Json: ...
 
 
-def with_last_part(message: Json, field: str, addition: Json) -> Json:
-    return message | {field: [*message[field][:-1], message[field][-1] | addition]}
+def with_last_part(message: Json, key: str, addition: Json) -> Json:
+    return message | {key: [*message[key][:-1], message[key][-1] | addition]}
 
 
 def data_url(image: Image) -> str:

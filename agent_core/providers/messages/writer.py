@@ -2,18 +2,18 @@
 
 import json
 
-from agent_core.providers.refusals import refused_field
+from agent_core.providers.objections import refused_field
 from agent_core.providers.writing import NO_REPLY, Writer, parse_arguments, with_last_part
 from policies.history import Image, Reply, Result, Turn
 from policies.plan import Plan
 from storage.records import Json
 
 MARKER: Json = {"cache_control": {"type": "ephemeral"}}
+_THINKING = "the thinking setting"  # not dropped by its name, which thinking blocks have too
 
 
 class MessagesWriter(Writer):
     optional_fields = ("diagnostics", "cache_control", "caller", "citations")
-    _asks_for_summary = True
 
     def body(self, plan: Plan, max_output: int, previous: Json) -> Json:
         tools = [
@@ -22,11 +22,12 @@ class MessagesWriter(Writer):
         ]
         # These models narrate inside their thinking, which comes empty unless a summary is asked for.
         narration = {"thinking": {"type": "adaptive", "display": "summarized"}}
+        narrates = self.model.traits.binds_thinking and _THINKING not in self.dropped
         return {
             "model": self.model.name.name,
             "max_tokens": max_output,
             "stream": True,
-            **(narration if self.model.traits.binds_thinking and self._asks_for_summary else {}),
+            **(narration if narrates else {}),
             "diagnostics": {"previous_message_id": previous.get("id")},
             "tools": tools,
             "system": [{"type": "text", "text": self.preamble.system} | MARKER],
@@ -34,10 +35,8 @@ class MessagesWriter(Writer):
         }
 
     def adapt(self, objection: str, body: Json, history: list[Json]) -> str | None:
-        # The setting goes alone: blocks of the history have a field of the same name, which must stay.
         if "thinking" in body and refused_field(objection, ["thinking", "display"]):
-            self._asks_for_summary = False
-            return "the server does not take the thinking setting, so this run leaves it out"
+            return self.drop(_THINKING)
         return super().adapt(objection, body, history)
 
     def write_turn(self, turn: Turn) -> list[Json]:

@@ -7,7 +7,7 @@ import pytest
 from agent_core.config.settings import Config
 from agent_core.providers.failures import from_error
 from agent_core.providers.lookup import look_up, parse_model
-from agent_core.providers.refusals import refuses_images
+from agent_core.providers.objections import refuses_images
 from agent_core.providers.requests import RequestWriter
 from agent_core.providers.writing import Preamble
 from policies.history import History, Part, Reply, Result, ToolCall, Turn
@@ -26,13 +26,16 @@ class Talk:
         self.plan = Plan(history, frozenset({1}))
 
     @property
+    def request(self):
+        return self.writer.write(self.plan, 16_384, {"id": "r1"})
+
+    @property
     def body(self):
-        body = self.writer.write(self.plan, 16_384, {"id": "r1"}).body
-        return json.loads(self.writer.encode(body))
+        return json.loads(self.writer.encode(self.request.body))
 
     def hear(self, error, status=400):
         failure = from_error(status, {"error": {"message": error}} if isinstance(error, str) else error, {})
-        return self.writer.adapt(failure.objection, self.body)
+        return self.writer.adapt(failure.objection, self.request)
 
     def sends(self, name):
         return f'"{name}":' in json.dumps(self.body)
