@@ -8,8 +8,8 @@ from decimal import Decimal
 from agent_core.analysis.steps import recorded_script
 from agent_core.config.settings import load_config
 from agent_core.errors import SetupError
-from agent_core.models.catalogue import Model, how_to_price, look_up
-from agent_core.models.families import ModelName
+from agent_core.models.catalogue import Model, how_to_price
+from agent_core.providers.lookup import look_up, parse_model
 from agent_core.runs.summary import usd
 from policies.conditions import DEFAULT_BUDGET
 from policies.policy import Policy
@@ -47,7 +47,7 @@ class WhatIf:
 async def what_if(
     database: Database, run: Run, model: str | None = None, budgets: Sequence[int] = OTHER_BUDGETS
 ) -> WhatIf:
-    name = ModelName.parse(model or run.model)
+    name = parse_model(model or run.model)
     target = await asyncio.to_thread(look_up, name, load_config(), run.spec.get("base_url"))
     if target.prices is None:
         raise SetupError(how_to_price(name))

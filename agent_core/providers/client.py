@@ -13,10 +13,9 @@ from typing import Any
 from agent_core.errors import SetupError
 from agent_core.providers.failures import MALFORMED, ProviderFailure, from_error
 from agent_core.providers.reading import Assembler
-from agent_core.providers.registry import APIS, SIMULATED_HEADER, api_for
+from agent_core.providers.registry import SIMULATED_HEADER, api_for
 from storage.records import Json
 
-KEY_VARIABLES = {api.provider.prefix: api.sdk.key_variable for api in APIS}
 NO_KEY = "no-key-needed"
 CONNECT_SECONDS = 15.0
 

@@ -10,8 +10,8 @@ from agent_core.config.files import read_toml
 from agent_core.config.settings import Config
 from agent_core.config.tasks import read_schema
 from agent_core.errors import SetupError
-from agent_core.models.families import ModelName
 from agent_core.providers.client import missing_key
+from agent_core.providers.lookup import parse_model
 from agent_core.runs.spec import RunSpec
 from agent_core.study.matrix import Condition, chosen_baseline, repeats_by_condition
 from agent_core.study.scoring.reference import Reference, read_reference
@@ -56,7 +56,7 @@ def read_design(
 
 
 def _missing_key(spec: RunSpec) -> str | None:
-    return missing_key(ModelName.parse(spec.model).provider) if spec.sandbox is None else None
+    return missing_key(parse_model(spec.model).provider) if spec.sandbox is None else None
 
 
 def _specs(settings: Settings, path: Path) -> dict[Condition, RunSpec]:

@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from agent_core.models.families import ModelName
-from agent_core.providers.registry import BY_PROVIDER
+from agent_core.providers.lookup import parse_model
+from agent_core.providers.registry import api_for
 from agent_core.study.matrix import Cell
 from agent_core.study.progress import is_result
 from agent_core.study.scoring.scorer import Fact, Scorer
@@ -76,7 +76,7 @@ class MetricsReader:
                 if page not in self._on_page:
                     self._on_page[page] = scorer.facts_in(await loader.document(page))
                 seen |= self._on_page[page]
-            reader = BY_PROVIDER[ModelName.parse(run.model).provider].prompt_reader()
+            reader = api_for(parse_model(run.model).provider).prompt_reader()
             for block in reader.read(await loader.document(last.request)).blocks:
                 if block.section == "messages" and block.kind != "image":
                     kept |= scorer.facts_in(_CALL_ID.sub("", block.text))

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from agent_core.agent.setup import LEAST_BUDGET
 from agent_core.config.files import Table, near_match
 from agent_core.errors import SetupError
-from agent_core.models.families import ModelName
+from agent_core.providers.lookup import parse_model
 from agent_core.runs import limits
 from policies.conditions import DEFAULT_BUDGET
 from policies.presets import NAMES, WELL_KNOWN, policy_named
@@ -28,7 +28,7 @@ def _policy(name: str) -> str:
 
 def _model(name: str) -> str:
     try:
-        return str(ModelName.parse(name))
+        return str(parse_model(name))
     except SetupError as error:
         raise ValueError(str(error)) from None
 

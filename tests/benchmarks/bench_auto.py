@@ -4,8 +4,7 @@ from itertools import product
 
 from agent_core.analysis.whatif import outcome
 from agent_core.config.settings import Config
-from agent_core.models.catalogue import look_up
-from agent_core.models.families import ModelName
+from agent_core.providers.lookup import look_up, parse_model
 from policies.conditions import DEFAULT_BUDGET
 from policies.history import Image, Part, Reply, Result, ToolCall, Turn
 from policies.presets import WELL_KNOWN, policy_named
@@ -46,7 +45,7 @@ def cell(model, page_tokens, compact, length):
 
 
 def rows():
-    for name, page_tokens in product(map(ModelName.parse, MODELS), PAGE_TOKENS):
+    for name, page_tokens in product(map(parse_model, MODELS), PAGE_TOKENS):
         model = look_up(name, Config())
         cases = [*((False, length) for length in LENGTHS), *((True, length) for length in SUMMARISED_LENGTHS)]
         yield name.name, f"{page_tokens:,}", *(cell(model, page_tokens, *case) for case in cases)

@@ -10,8 +10,7 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 from agent_core.config.settings import Config
-from agent_core.models.catalogue import look_up
-from agent_core.models.families import ModelName
+from agent_core.providers.lookup import look_up, parse_model
 from tests.benchmarks.tables import print_table
 from tests.benchmarks.walk import Stub, start_other, start_ours
 
@@ -73,7 +72,7 @@ async def speed():
 
 def billed_input(stub, model, steps):
     """In tokens at the plain input price."""
-    prices = look_up(ModelName.parse(model), Config()).prices
+    prices = look_up(parse_model(model), Config()).prices
     cost = sum(prices.cost(replace(entry.tokens, output=0)) for entry in stub.ledger[:steps])
     return float(cost / prices.base.input) * 1e6
 

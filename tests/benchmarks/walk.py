@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from agent_core.browser.discovery import find_browser
-from agent_core.models.families import ModelName
+from agent_core.providers.lookup import parse_model
 from agent_core.sandbox.model import Call, Reply
 from agent_core.sandbox.server import Sandbox
 from agent_core.sandbox.shop.catalogue import PAGE_SIZE
@@ -80,7 +80,7 @@ async def start_ours(stub, model, agents, folder, *options):
 
 
 async def start_other(name, stub, model, agents, folder):
-    python, model = PEER_PYTHON if name == "peer" else sys.executable, ModelName.parse(model)
+    python, model = PEER_PYTHON if name == "peer" else sys.executable, parse_model(model)
     arguments = (model.provider, model.name, stub.base_url(model.provider), stub.shop_url, find_browser())
     # A home of its own, and no proxy settings: nothing here may reach beyond this machine.
     environment = KEYS | {"HOME": str(folder), "TMPDIR": str(folder), "PATH": "/usr/bin:/bin"}

@@ -14,7 +14,7 @@ from agent_core.agent.resuming import stored_spec
 from agent_core.agent.runner import open_runner
 from agent_core.agent.setup import prepare
 from agent_core.config.settings import load_config
-from agent_core.providers.registry import BY_PROVIDER
+from agent_core.providers.registry import api_for
 from agent_core.runs.spec import Capacity
 from storage import queries
 from storage.database import open_database
@@ -91,7 +91,7 @@ async def test_its_stopped_run_resumes_on_the_same_prefix(copy, rig, paper):
     await rig.runner.resume(run, setup, more)
     run = await rig.ended(run)
     assert (run.status, run.calls, rig.refusals) == ("answered", calls + 1, [])
-    reader = BY_PROVIDER["anthropic"].prompt_reader()
+    reader = api_for("anthropic").prompt_reader()
     old, new = (
         [block.digest for block in reader.read(sent).blocks] for sent in (await rig.requests(run))[-2:]
     )

@@ -6,7 +6,7 @@ import os
 import sys
 from dataclasses import dataclass
 
-from agent_core.models.families import ModelName
+from agent_core.providers.lookup import parse_model
 
 KEYS = {"ANTHROPIC_API_KEY": "sk-ant-not-a-real-key", "OPENAI_API_KEY": "sk-not-a-real-key"}
 
@@ -46,5 +46,5 @@ async def cachewatch(*arguments, env=KEYS):
 
 def against(box, model, url=None):
     """The options that point `run` at a sandbox, as a user would point it at a provider."""
-    base_url = box.base_url(ModelName.parse(model).provider)
+    base_url = box.base_url(parse_model(model).provider)
     return ("--model", model, "--base-url", base_url, "--url", url or box.shop_url)

@@ -9,7 +9,7 @@ from agent_core.agent.resuming import stored_spec
 from agent_core.agent.runner import open_runner
 from agent_core.agent.setup import prepare
 from agent_core.config.settings import load_config
-from agent_core.models.families import ModelName
+from agent_core.providers.lookup import parse_model
 from agent_core.runs.spec import Capacity, RunSpec
 from agent_core.sandbox.model import Call, Scripted
 from agent_core.sandbox.server import Sandbox
@@ -57,7 +57,7 @@ class Rig:
         return self.box
 
     def spec(self, model=SONNET, task="Find the answer.", **settings):
-        base_url = self.box.base_url(ModelName.parse(model).provider)
+        base_url = self.box.base_url(parse_model(model).provider)
         return replace(RunSpec(task, model, self.box.shop_url, base_url, sandbox={}), **settings)
 
     async def start_all(self, specs, capacity=None):

@@ -96,12 +96,13 @@ class _Checks:
         return str(log.log_path())
 
     async def keys(self) -> str:
-        from agent_core.models.families import ModelName
-        from agent_core.providers.client import KEY_VARIABLES, Account, key_in
+        from agent_core.providers.client import Account, key_in
+        from agent_core.providers.lookup import parse_model
+        from agent_core.providers.registry import APIS
 
         if self._model:
-            Account.from_environment(ModelName.parse(self._model).provider, self._base_url)
-        states = {name: bool(key_in(name)) for name in KEY_VARIABLES.values()}
+            Account.from_environment(parse_model(self._model).provider, self._base_url)
+        states = {api.sdk.key_variable: bool(key_in(api.sdk.key_variable)) for api in APIS}
         words = ", ".join(f"{name} is {'set' if is_set else 'not set'}" for name, is_set in states.items())
         if not (self._model or any(states.values())):
             raise SetupError(f"{words}: only the demo and local models can run")
@@ -109,13 +110,14 @@ class _Checks:
 
     async def prices(self) -> str:
         from agent_core.config.settings import load_config
-        from agent_core.models.catalogue import how_to_price, look_up
-        from agent_core.models.families import ModelName
+        from agent_core.models.catalogue import how_to_price
+        from agent_core.providers.lookup import look_up, parse_model
+        from agent_core.providers.registry import api_for
 
         found = []
-        for name in map(ModelName.parse, [self._model] if self._model else USUAL_MODELS):
+        for name in map(parse_model, [self._model] if self._model else USUAL_MODELS):
             prices = look_up(name, load_config(), self._base_url).prices
-            if prices is None and name.provider == "compatible":
+            if prices is None and not api_for(name.provider).provider.is_hosted:
                 return f"none for {name}, so its cost will read unknown"
             if prices is None:
                 raise SetupError(how_to_price(name))

@@ -9,7 +9,7 @@ from agent_core.agent.cache_check import check_cache
 from agent_core.agent.conversation import MARKERS_IGNORED, THINKING_LOST
 from agent_core.analysis.whatif import what_if
 from agent_core.config.settings import load_config
-from agent_core.providers.registry import BY_PROVIDER
+from agent_core.providers.registry import api_for
 from agent_core.sandbox.model import Call, Reply
 from policies.budget import TRIMMED
 from policies.compaction import REQUEST
@@ -27,7 +27,7 @@ async def walked(rig, calls, model, sandbox=None, **settings):
 
 
 async def prompts(rig, run):
-    reader = BY_PROVIDER[run.model.partition(":")[0]].prompt_reader()
+    reader = api_for(run.model.partition(":")[0]).prompt_reader()
     return [reader.read(body) for body in await rig.requests(run)]
 
 

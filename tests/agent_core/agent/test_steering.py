@@ -6,7 +6,7 @@ import time
 import pytest
 
 from agent_core.errors import SetupError
-from agent_core.providers.registry import BY_PROVIDER
+from agent_core.providers.registry import api_for
 from agent_core.sandbox.model import Call, Reply
 from storage import queries
 from storage.records import Limits
@@ -148,7 +148,7 @@ async def test_c3_a_resumed_run_sends_the_same_prefix(rig, paper, model, policy)
     assert (run.status, run.calls, rig.refusals) == ("answered", 4, [])
     assert paper.opened_with == [None, {"page": 1}]
     assert not any(call.miss for call in await rig.calls(run))
-    reader = BY_PROVIDER[model.partition(":")[0]].prompt_reader()
+    reader = api_for(model.partition(":")[0]).prompt_reader()
     resent = "".join(block.text for block in reader.read((await rig.requests(run))[2]).blocks)
     assert '{"b":1,"a":2}' in resent.replace("\\", "")
     assert box.ledger[2].tokens.cache_read > box.ledger[1].tokens.cache_read

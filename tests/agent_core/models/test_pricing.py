@@ -3,14 +3,13 @@ from decimal import Decimal
 import pytest
 
 from agent_core.config.settings import Config, load_config
-from agent_core.models.catalogue import look_up
-from agent_core.models.families import ModelName
+from agent_core.providers.lookup import look_up, parse_model
 from storage.records import Tokens
 from tests.agent_core.providers.recordings import recording
 
 
 def prices(name, config=None, base_url=None):
-    return look_up(ModelName.parse(name), config or Config(), base_url).prices
+    return look_up(parse_model(name), config or Config(), base_url).prices
 
 
 @pytest.mark.parametrize(

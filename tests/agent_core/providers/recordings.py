@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from agent_core.providers.registry import MESSAGES, RESPONSES, Api
+from agent_core.providers.api import Api
+from agent_core.providers.messages import MESSAGES
+from agent_core.providers.responses import RESPONSES
 
 FOLDER = Path(__file__).resolve().parents[4] / "shared" / "recordings"
 

@@ -6,7 +6,9 @@ import pytest
 from PIL import Image
 
 from agent_core.providers.blocks import image_size
-from agent_core.providers.registry import CHAT, MESSAGES, RESPONSES
+from agent_core.providers.chat import CHAT
+from agent_core.providers.messages import MESSAGES
+from agent_core.providers.responses import RESPONSES
 
 MARK = {"cache_control": {"type": "ephemeral"}}
 

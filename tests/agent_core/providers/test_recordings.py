@@ -5,7 +5,7 @@ import aiohttp
 import pytest
 
 from agent_core.models.families import traits_by_name
-from agent_core.providers.registry import MESSAGES
+from agent_core.providers.messages import MESSAGES
 from agent_core.sandbox.server import Sandbox
 from policies.cache_rules import PromptCache
 from tests.agent_core.providers.recordings import recording

@@ -6,7 +6,7 @@ from itertools import count
 
 import pytest
 
-from agent_core.providers.registry import MESSAGES
+from agent_core.providers.messages import MESSAGES
 from agent_core.proxy import grouping
 from agent_core.proxy.prunes import infer_prune
 from agent_core.sandbox.model import Reply, Scripted

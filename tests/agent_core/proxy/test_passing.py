@@ -11,7 +11,7 @@ import pytest
 from aiohttp import web
 from yarl import URL
 
-from agent_core.providers.registry import MESSAGES
+from agent_core.providers.messages import MESSAGES
 from agent_core.proxy.response_reader import Tap
 from tests.agent_core.proxy.rig import (
     BODY,

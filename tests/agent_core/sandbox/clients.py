@@ -10,7 +10,7 @@ import anthropic
 import openai
 from PIL import Image
 
-from agent_core.providers.registry import BY_PROVIDER
+from agent_core.providers.registry import api_for
 from agent_core.sandbox.server import Sandbox
 
 MODELS = {"anthropic": "claude-sonnet-5-6", "openai": "gpt-6.1-sol", "compatible": "local"}
@@ -30,7 +30,7 @@ class Talk:
     """Holds a request body, which grows as a tool loop's does."""
 
     def __init__(self, box, provider, client):
-        self.box, self.provider, self.client, self.api = box, provider, client, BY_PROVIDER[provider]
+        self.box, self.provider, self.client, self.api = box, provider, client, api_for(provider)
         self.history = [{"role": "user", "content": "Begin."}]
         self.body = {"model": MODELS[provider], self.api.history_field: self.history}
         if provider == "anthropic":

@@ -2,7 +2,7 @@ import aiohttp
 import anthropic
 import pytest
 
-from agent_core.providers.registry import BY_PROVIDER
+from agent_core.providers.registry import api_for
 from agent_core.sandbox.model import Call, Scripted
 from agent_core.sandbox.server import PROVIDERS, Sandbox
 from tests.agent_core.sandbox.clients import API_ERRORS, MARK, MODELS, png, talking
@@ -89,7 +89,7 @@ async def post(provider, **sent):
     async with (
         Sandbox() as box,
         aiohttp.ClientSession() as session,
-        session.post(box.base_url(provider) + BY_PROVIDER[provider].path, **sent) as response,
+        session.post(box.base_url(provider) + api_for(provider).path, **sent) as response,
     ):
         assert response.headers["x-cachewatch-simulated"] == "1"
         (entry,) = box.ledger
@@ -104,7 +104,7 @@ async def post(provider, **sent):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 async def test_a_broken_rule_is_refused_unbilled(provider, reason, changes):
-    body = {"model": MODELS[provider], "max_tokens": 100, BY_PROVIDER[provider].history_field: [HELLO]}
+    body = {"model": MODELS[provider], "max_tokens": 100, api_for(provider).history_field: [HELLO]}
     status, message = await post(provider, json=body | changes)
     assert status == 400
     assert reason in message

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 
 from agent_core.agent import runner
-from agent_core.models.families import ModelName
+from agent_core.providers.lookup import parse_model
 from agent_core.sandbox.model import Call, Reply
 from agent_core.sandbox.server import Sandbox
 from storage import controls, queries, studies
@@ -45,7 +45,7 @@ class Bench:
         }
         lines = [f"{key} = {json.dumps(value)}" for key, value in (settings | changes).items() if value]
         for model in models:
-            base_url = self.box.base_url(ModelName.parse(model).provider)
+            base_url = self.box.base_url(parse_model(model).provider)
             lines += "[[models]]", f'name = "{model}"', f'base_url = "{base_url}"'
         self.file.write_text("\n".join(lines))
 

@@ -1,7 +1,6 @@
 from agent_core.config.settings import Config
-from agent_core.models.catalogue import look_up
-from agent_core.models.families import ModelName
-from agent_core.providers.registry import MESSAGES
+from agent_core.providers.lookup import look_up, parse_model
+from agent_core.providers.messages import MESSAGES
 from agent_core.runs.recorder import Recorder, Request
 from storage.records import Tokens
 from tests.support.dashboard import add_run, dashboard, paste, press, sees
@@ -11,7 +10,7 @@ def record_an_agent_with_a_clock(writer, *, keep_content=True, **fields):
     """A proxied agent whose system prompt tells the time, so that every call writes the cache anew."""
     run = add_run(writer, "aaaa1111", "proxy", 0, source="proxy", **fields)
     recorder = Recorder(writer, run, keep_content=keep_content)
-    model, history = look_up(ModelName.parse(run.model), Config()), []
+    model, history = look_up(parse_model(run.model), Config()), []
     for step in range(6):
         history.append({"role": "user", "content": f"Page {step} lists books. " * 400})
         body = {
