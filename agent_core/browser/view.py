@@ -1,9 +1,9 @@
 """How much of a page the model is sent: all of it, one part, the change, or the lines that match."""
 
-import difflib
 from bisect import bisect_right
 from dataclasses import dataclass
 
+from agent_core.browser.changes import changed_lines
 from agent_core.browser.observation import ActionError
 from agent_core.browser.reading import PageText
 
@@ -11,7 +11,6 @@ PART_CHARS = 20_000
 LINE_CHARS = 4_000
 MAX_MATCHES = 40
 MATCH_CHARS = 400
-_MAX_DIFF_LINES = 600  # difflib is quadratic
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ class View:
         parts = _Parts(page.lines)
         if follow_viewport and parts.holding(page.viewport_line) != self._part:
             return self.whole(page, parts.holding(page.viewport_line))
-        first, changes = _changes(before.lines, page.lines)
+        first, changes = changed_lines(before.lines, page.lines)
         size = min(sum(map(len, page.lines)), PART_CHARS)
         cost = sum(map(len, changes or []))
         # Once the changes add up to a page, a fresh copy is easier to follow than one more of them.
@@ -85,7 +84,8 @@ def search(page: PageText, query: str) -> Shown:
         excerpt = (
             "…" * (start > 0) + line[start : start + MATCH_CHARS] + "…" * (len(line) > start + MATCH_CHARS)
         )
-        lines.append(f"(part {parts.holding(index, at)}) {excerpt}")
+        label = f"(part {parts.holding(index, at)})" if wanted in line.lower() else "  (context)"
+        lines.append(f"{label} {excerpt}")
     limit = f"; these are the first {MAX_MATCHES}" if len(hits) > MAX_MATCHES else ""
     return Shown(f"Matching lines: {len(hits)}{limit}.\n" + wrap(page, lines, ' showing="matches"'))
 
@@ -128,24 +128,3 @@ class _Parts:
 
     def holding(self, line: int, offset: int = 0) -> int:
         return bisect_right(self._starts, (line, offset))
-
-
-def _changes(old: list[str], new: list[str]) -> tuple[int, list[str] | None]:
-    """The first line that differs, and the changed lines, or None if there are too many."""
-    shortest = min(len(old), len(new))
-    first = next((i for i in range(shortest) if old[i] != new[i]), shortest)
-    tail = next((i for i in range(shortest - first) if old[-1 - i] != new[-1 - i]), shortest - first)
-    start = max(0, first - 1)
-    old, new = old[start : len(old) - tail], new[start : len(new) - tail]
-    if len(old) == len(new) > _MAX_DIFF_LINES:  # edits in place, far apart
-        pairs = [(went, came) for went, came in zip(old, new, strict=True) if went != came]
-        return first, [line for went, came in pairs for line in (f"- {went}", f"+ {came}")]
-    if max(len(old), len(new)) > _MAX_DIFF_LINES:
-        return first, None
-    changes = []
-    for kind, i, i_end, j, j_end in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
-        if kind == "insert" and j:
-            changes.append(f"  {new[j - 1]}")  # says where the new lines stand
-        if kind != "equal":
-            changes += [f"- {line}" for line in old[i:i_end]] + [f"+ {line}" for line in new[j:j_end]]
-    return first, changes

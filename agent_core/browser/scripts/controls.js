@@ -1,4 +1,4 @@
-// What can be acted on: its role, its ref, and what tells it from any other element.
+// What can be acted on, and in what role.
 
 const ROLES = new Set(
   `button checkbox combobox link menuitem menuitemcheckbox menuitemradio option radio searchbox slider
@@ -11,63 +11,115 @@ const INPUT_ROLES = {
 const TAG_ROLES = { button: "button", summary: "button", select: "combobox", textarea: "textbox" };
 const NATIVE = "a[href],button,input,select,textarea";
 const ROW = "tr,li,article,[role=row],[role=listitem]";
+const LIST = "ul,ol,menu,table,tbody,[role=list],[role=listbox],[role=menu],[role=rowgroup],[role=grid]";
+const SHORT_TEXT = 300;
+const ICON_PIXELS = 64;
+const ROW_PIXELS = 120; // anything narrower is a button, and its icon an ornament
 
-const documentId = String(Math.random());
-const elements = { e: [], f: [] }; // controls and frames, in the order first seen
-const refs = new WeakMap();
-
-function refOf(element, kind) {
-  if (!refs.has(element)) refs.set(element, kind + elements[kind].push(new WeakRef(element)));
-  return refs.get(element);
-}
-
-function elementOf(ref) {
-  const element = elements[ref[0]][ref.slice(1) - 1]?.deref();
-  return element?.isConnected ? element : null;
-}
-
-const squeeze = (text) => (text ?? "").replace(/\s+/g, " ").trim();
-const isShown = (element) => element.checkVisibility({ visibilityProperty: true });
-const isField = (element) => element.matches("input,select,textarea") || element.isContentEditable;
+const isField = (element) => /^(input|select|textarea)$/.test(element.localName) || element.isContentEditable;
 // A label stands in for a control that is hidden behind custom styling.
 const controlOf = (element) => (element.localName === "label" && element.control) || element;
+const hasHandler = (element) => listening.has(element) || element.hasAttribute("onclick") || Boolean(element.onclick);
 
-function roleOf(element, style, inheritedCursor) {
+// The role that the markup gives it, if that is a control's.
+function roleOf(element) {
   const tag = element.localName;
-  if (tag === "label" && element.control) return isShown(element.control) ? null : roleOf(element.control, {});
-  const declared = element.getAttribute("role");
+  if (tag === "label" && element.control) return isShown(element.control) ? null : roleOf(element.control);
+  if (tag === "input" && isBackingInput(element)) return null;
+  const declared = declaredRole(element);
   if (ROLES.has(declared)) return declared;
   if ((tag === "a" || tag === "area") && element.hasAttribute("href")) return "link";
   if (tag === "input") return INPUT_ROLES[element.type] ?? "textbox";
   if (Object.hasOwn(TAG_ROLES, tag)) return TAG_ROLES[tag];
-  if (element.isContentEditable && !element.parentElement?.isContentEditable) return "textbox";
-  if (tag === "body" || tag === "html") return null;
-  if (style.cursor === "pointer" && inheritedCursor !== "pointer") return "clickable";
-  // A handler on a large container only collects its children's clicks.
-  const handled = listening.has(element) || element.hasAttribute("onclick") || element.onclick;
-  return handled && !element.querySelector(NATIVE) && element.textContent.length < 300 ? "clickable" : null;
+  return element.isContentEditable && !element.parentElement?.isContentEditable ? "textbox" : null;
 }
 
-function hash(text) {
-  let value = 0x811c9dc5;
-  for (let i = 0; i < text.length; i++) value = Math.imul(value ^ text.charCodeAt(i), 0x01000193);
-  return value;
+// A custom control often keeps its value for the form in an input that nobody is meant to meet.
+function isBackingInput(input) {
+  if (input.tabIndex >= 0 || input.type === "file") return false;
+  return input.hidden || (input.ariaHidden === "true" && !input.labels?.length && getComputedStyle(input).opacity === "0");
 }
 
-function identityOf(element) {
-  const text = isField(element) ? element.labels?.[0]?.firstChild?.nodeValue : element.textContent;
-  const value = element.matches("[type=radio],[type=checkbox],[type=submit],[type=button],button") && element.value;
-  const attributes = ["href", "name", "aria-label"].map((name) => element.getAttribute(name));
-  return hash([element.localName, squeeze(text), value, ...attributes].join("\n"));
+// Why an element with no role seems to take clicks, if it does. `scope` is the reader's.
+function clickCue({ node: element, cursor }, scope) {
+  const tag = element.localName;
+  if (tag === "body" || tag === "html" || scope.labelling || scope.control?.indivisible) return null;
+  if (tag === "label" && element.control && namedByLabel(element.control)) return null;
+  if (scope.control?.declared) return hasHandler(element) ? "handler" : null; // such as the cross on a tab
+  if (element.getAttribute("draggable") === "true") return "draggable";
+  if (cursor !== scope.cursor && cursor === "pointer") return "pointer";
+  if (cursor !== scope.cursor && (cursor === "grab" || cursor === "move")) return "draggable";
+  if (hasHandler(element)) return cursor.endsWith("resize") || !isOneTarget(element) ? null : "handler";
+  if (scope.delegate && (cursor === "pointer" || isOneTarget(element))) return scope.delegate;
+  if (element.hasAttribute("tabindex") && isFocusTarget(element, scope)) return "focus";
+  if (scope.control) return scope.control.hasIcons && isIcon(element) ? "icon" : null;
+  return tag === "li" && isOption(element) ? "handler" : null;
 }
 
-// Ten "Delete" buttons differ only by the text around them.
-function surroundingsOf(element, known = new Map()) {
-  let around = element.closest(ROW) ?? element;
-  const enough = element.textContent.length + (around === element ? 20 : 0);
-  for (;;) {
-    if (!known.has(around)) known.set(around, squeeze(around.textContent.slice(0, 2000)));
-    if (known.get(around).length > enough || !around.parentElement) return hash(known.get(around));
-    around = around.parentElement;
+// A handler on a large container only collects its children's clicks.
+function isOneTarget(element) {
+  if (element.textContent.length >= SHORT_TEXT && squeeze(element.textContent).length >= SHORT_TEXT) return false;
+  return element.matches(ROW) || !element.querySelector(`${NATIVE},[role=row]`);
+}
+
+function isFocusTarget(element, scope) {
+  const role = declaredRole(element);
+  if (role === "gridcell" || role === "columnheader") return scope.listened;
+  return element.tabIndex >= 0 && !role && element.localName !== "pre" && isOneTarget(element);
+}
+
+// A star or a bin in a row, whose handler may well ask which part was clicked.
+function isIcon(element) {
+  if (element.localName !== "svg" && (element.firstChild || !element.matches("i[class],span[class]"))) return false;
+  if (/arrow|caret|chevron/.test(element.getAttribute("class"))) return false;
+  const box = element.getBoundingClientRect();
+  return box.width <= ICON_PIXELS && box.height <= ICON_PIXELS;
+}
+
+// An entry of a home-made menu, whose clicks some ancestor handles.
+function isOption(item) {
+  const list = item.parentElement;
+  if (!list || item.querySelector(`${NATIVE},li`) || !isOneTarget(item)) return false;
+  const floats = (element) => element && getComputedStyle(element).position === "absolute";
+  const carriesValue = item.matches("[data-value],[data-id],[data-index],[data-key],[data-action]");
+  return carriesValue || hasHandler(list) || floats(list) || floats(list.parentElement) || hasHoverStyle(item);
+}
+
+const hoverSelectors = new WeakMap(); // by style sheet
+function hasHoverStyle(element) {
+  for (const sheet of element.getRootNode().styleSheets) {
+    if (!hoverSelectors.has(sheet)) hoverSelectors.set(sheet, hoverSelectorOf(sheet));
+    if (hoverSelectors.get(sheet) && element.matches(hoverSelectors.get(sheet))) return true;
   }
+  return false;
+}
+
+function hoverSelectorOf(sheet) {
+  try {
+    const selectors = [...sheet.cssRules].flatMap((rule) => rule.selectorText?.split(", ") ?? []);
+    const hovered = selectors.filter((selector) => /^[^()"]*[\w\]]:hover$/.test(selector));
+    return hovered.length ? `:is(${hovered.map((selector) => selector.slice(0, -":hover".length))})` : "";
+  } catch {
+    return ""; // another origin's sheet cannot be read
+  }
+}
+
+// A list, a drawing or a row of like things is not one target: a click on its middle would hit just one of them.
+function isGroup(element) {
+  if (element.matches(LIST)) return true;
+  const nodes = childrenOf(element);
+  if (element.matches(ROW) || nodes.some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim())) return false;
+  const parts = nodes.filter((node) => isElement(node) && !SILENT.has(node.localName));
+  if (parts.length < 2) return parts.length === 1 && isGroup(parts[0]);
+  if (element instanceof SVGElement) {
+    const { width, height } = element.getBoundingClientRect();
+    return parts.length <= 100 && Math.max(width, height) > ICON_PIXELS;
+  }
+  return parts.every((part) => part.localName === parts[0].localName && part.classList[0] === parts[0].classList[0]);
+}
+
+// An element with no text is worth a ref only if there is something to see and to hit.
+function isPerceivable(element, cue) {
+  const { width, height } = element.getBoundingClientRect();
+  return width > 0 && height > 0 && (cue === "pointer" || !element.closest("[aria-hidden=true]"));
 }

@@ -1,145 +1,88 @@
-// The document as lines of text. Control characters carry what page text must not be able to forge.
+// The document as lines of text.
+//
+// The walk hands down a `scope`: the enclosing `control`, `table` and `region`, the inherited `cursor`, whether the
+// text is `struck` or only `labelling` a field, and whether an ancestor would `delegate` its clicks to these children.
 
-const [REF, REF_END, FRAME, VIEWPORT] = ["\x01", "\x02", "\x03", "\x04"];
-const UNPRINTABLE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u00ad\u200b\u202a-\u202e\u2066-\u2069\u{e0000}-\u{e007f}]/gu;
-const SILENT = new Set(["script", "style", "noscript", "template", "head", "title", "desc", "video", "audio"]);
-const STATES = ["checked", "selected", "pressed", "expanded", "disabled", "invalid"];
-const MAX_OPTIONS = 60;
-const passwords = new WeakSet(); // "show password" turns the field into plain text
-const concealed = new WeakMap();
-
-const printable = (text) => String(text ?? "").replace(UNPRINTABLE, "");
-const quoted = (text) => JSON.stringify(squeeze(printable(text)));
-
-class Lines {
-  done = [];
-  open = "";
-  prefix = "";
-  verbatim = false;
-  images = [];
-
-  add(text) {
-    this.open += text;
-  }
-
-  end() {
-    const line = this.verbatim ? this.open.trimEnd() : squeeze(this.open);
-    if (line) {
-      this.done.push(this.prefix + line);
-      this.prefix = "";
-    }
-    this.open = "";
-    this.verbatim = false;
-    return this.done;
-  }
-}
-
-function childrenOf(element) {
-  if (element.shadowRoot) return element.shadowRoot.childNodes;
-  if (element.localName === "details" && !element.open) return element.querySelectorAll(":scope>summary");
-  const slotted = element.localName === "slot" && element.assignedNodes();
-  return slotted?.length ? slotted : element.childNodes;
-}
-
-// Words and prices that a style sheet puts on the page. Icons and ornaments are left out.
-function generatedText(element, pseudo) {
-  const style = getComputedStyle(element, pseudo);
-  if (style.content === "none" || style.display === "none" || style.visibility !== "visible") return "";
-  const strings = [...style.content.matchAll(/url\(".*?"\)|"((?:[^"\\]|\\.)*)"/g)].map((hit) => hit[1] ?? "");
-  const text = printable(strings.join("").replace(/\\[0-9a-f]+ ?/g, " ").replace(/\\(.)/g, "$1"));
-  return /[\p{L}\p{N}\p{Sc}%★]/u.test(text) ? text : "";
-}
-
-function labelText(node) {
-  if (node.nodeType === Node.TEXT_NODE) return node.data;
-  if (node.nodeType !== Node.ELEMENT_NODE || isField(node) || SILENT.has(node.localName)) return "";
-  return getComputedStyle(node).display === "none" ? "" : [...node.childNodes].map(labelText).join("");
-}
-
-function declaredName(element) {
-  const ids = element.getAttribute("aria-labelledby")?.split(/\s+/) ?? [];
-  const labelled = ids.map((id) => element.getRootNode().getElementById(id)?.textContent).join(" ");
-  const named = ["aria-label", "placeholder", "title", "alt"].map((name) => element.getAttribute(name));
-  return squeeze(labelled) || named.find(Boolean) || "";
-}
-
-function fieldName(field, role) {
-  if (role === "button") return field.value || declaredName(field) || field.type;
-  const labels = squeeze([...(field.labels ?? [])].map(labelText).join(" "));
-  return labels || declaredName(field) || field.name || "";
-}
-
-function valueOf(field, role) {
-  if (field.type === "password") passwords.add(field);
-  if (passwords.has(field) || /password/.test(field.autocomplete)) return field.value ? " password, filled" : " password";
-  if (["button", "checkbox", "radio", "switch"].includes(role)) return "";
-  if (field.localName === "select") {
-    const labels = (options) => [...options].map((option) => quoted(option.label));
-    const all = labels(field.options);
-    const more = all.length > MAX_OPTIONS ? ` and ${all.length - MAX_OPTIONS} more` : "";
-    const chosen = labels(field.selectedOptions).join(", ") || '""';
-    return ` value=${chosen} options: ${all.slice(0, MAX_OPTIONS).join(", ")}${more}`;
-  }
-  const files = field.files && [...field.files].map((file) => file.name).join(", ");
-  const held = files ?? (field.isContentEditable ? field.innerText : field.value);
-  const value = held && (concealed.get(field) ?? held);
-  const format = /date|time|month|week|color|number/.test(field.type) ? ` type=${field.type}` : "";
-  const hint = field.placeholder && field.placeholder !== fieldName(field, role);
-  return format + (value ? ` value=${quoted(value)}` : hint ? ` placeholder=${quoted(field.placeholder)}` : "");
-}
-
-function statesOf(control, role) {
-  const native = { checked: control.checked, expanded: control.matches("[open]>summary"), disabled: control.matches(":disabled") };
-  const states = STATES.filter((state) => native[state] === true || control.getAttribute(`aria-${state}`) === "true");
-  if (["checkbox", "switch"].includes(role) && !states.includes("checked")) states.unshift("unchecked");
-  return states.map((state) => ` ${state}`).join("");
-}
+const INDIVISIBLE = new Set(["button", "checkbox", "link", "radio", "slider", "switch"]);
 
 class Reader {
+  url = location.href;
   controls = [];
+  words = [];
+  heading = "";
   seekingViewport = scrollY > 0;
 
   constructor(withUrls) {
     this.withUrls = withUrls;
   }
 
-  children(element, style, out, scope) {
+  children(box, out, scope, delegate = null) {
+    const { node: element, style, display } = box;
     if (style.contentVisibility === "hidden") return;
-    const speaks = style.visibility === "visible" && !scope.labelling;
-    const inner = { ...scope, cursor: style.cursor, item: element.localName === "ol" ? element.start : null };
-    if (speaks) out.add(generatedText(element, "::before"));
-    for (const node of childrenOf(element)) {
-      if (node.nodeType === Node.ELEMENT_NODE) this.element(node, out, inner);
-      else if (node.nodeType === Node.TEXT_NODE && speaks) this.text(printable(node.data), style, out);
+    const inner = this.within(box, scope, delegate);
+    const speaks = box.visible && !scope.labelling;
+    if (speaks) this.text(generatedText(element, "::before"), out, inner);
+    for (const child of inVisualOrder(childrenOf(element).map(boxOf), style, display)) {
+      if (child.style) this.element(child, out, inner);
+      else if (child.node.nodeType === Node.TEXT_NODE && speaks) this.textNode(child.node, box, out, inner);
     }
-    if (speaks) out.add(generatedText(element, "::after"));
+    if (speaks) this.text(generatedText(element, "::after"), out, inner);
   }
 
-  text(text, style, out) {
-    if (style.whiteSpaceCollapse === "collapse") return out.add(text);
-    text.split("\n").forEach((line, index) => {
+  within(box, scope, delegate) {
+    const { node: element, style } = box;
+    return {
+      ...scope,
+      delegate,
+      cursor: box.cursor,
+      region: box.region,
+      sibling: null,
+      item: element.localName === "ol" ? firstNumber(element) : null,
+      struck: (scope.struck && !box.display.startsWith("inline-")) || isStruck(element, style),
+      listened: scope.table && (scope.listened || hasHandler(element)),
+    };
+  }
+
+  textNode(node, box, out, scope) {
+    const collapse = (box.collapse ??= box.style.whiteSpaceCollapse);
+    if (collapse === "collapse") return this.text(printable(node.data), out, scope);
+    printable(node.data).split("\n").forEach((line, index) => {
       if (index) out.end();
-      out.verbatim = style.whiteSpaceCollapse !== "preserve-breaks";
-      out.add(line);
+      out.verbatim = collapse !== "preserve-breaks";
+      this.text(line, out, scope);
     });
   }
 
-  element(element, out, scope) {
+  text(text, out, scope) {
+    if (!/\S/.test(text)) return out.add(text);
+    this.words.push(text);
+    if (scope.control) {
+      scope.control.first ||= squeeze(text);
+      scope.control.length += text.trim().length;
+    }
+    out.add(scope.struck ? text.replace(/\S(.*\S)?/s, `${STRUCK}$&${STRUCK_END}`) : text);
+  }
+
+  element(box, out, scope) {
+    const { node: element, style, display } = box;
     const tag = element.localName;
-    if (SILENT.has(tag)) return;
-    const style = getComputedStyle(element);
-    const display = style.display;
     if (display === "none" && tag !== "area") return;
+    box.visible = style.visibility === "visible";
+    box.cursor = style.cursor;
+    const region = (box.region = { element, parent: scope.region, previous: scope.sibling, start: this.words.length });
     const flows = display === "inline" || display === "contents" || display.startsWith("ruby");
     const block = tag === "br" || !(flows || display.startsWith("inline") || display === "math");
     const pad = () => (block ? out.end() : flows || out.add(" "));
     pad();
     if (block && this.seekingViewport && !scope.nested) this.markViewport(element, style, out);
-    const prefix = block && this.prefix(element, style, scope);
+    const prefix = block && !scope.control && prefixOf(box, scope);
     if (prefix) out.prefix = prefix;
-    this.content(element, style, out, scope);
+    this.content(box, out, scope);
     pad();
     if (prefix) out.prefix = "";
+    region.end = this.words.length;
+    if (region.end > region.start) scope.sibling = region;
+    if (prefix && prefix[0] === "#") this.heading = this.words.slice(region.start).join(" ");
   }
 
   markViewport(element, style, out) {
@@ -149,31 +92,27 @@ class Reader {
     out.done.push(VIEWPORT);
   }
 
-  prefix(element, style, scope) {
-    if (scope.control) return "";
-    if (/^h[1-6]$/.test(element.localName)) return "#".repeat(element.localName[1]) + " ";
-    const numbered = scope.item !== null && style.display === "list-item" && style.listStyleType === "decimal";
-    return numbered ? `${scope.item++}. ` : "";
-  }
-
-  content(element, style, out, scope) {
+  content(box, out, scope) {
+    const { node: element, display } = box;
     const tag = element.localName;
-    if (style.visibility !== "visible") return this.children(element, style, out, scope);
+    if (!box.visible) return this.children(box, out, scope);
     if (tag === "iframe" || tag === "frame") return this.frame(element, out);
-    const role = roleOf(element, style, scope.cursor);
-    if (role && !(role === "clickable" && (scope.control || scope.labelling))) {
-      return this.control(element, role, style, out, scope);
-    }
-    if (style.display === "table-row" || element.getAttribute("role") === "row") {
-      return this.row(element, style, out, scope);
-    }
-    if (tag === "img" || tag === "svg" || element.getAttribute("role") === "img") this.image(element, out, scope);
-    if (tag === "progress" || tag === "meter") return out.add(`(${tag}: ${element.value} of ${element.max})`);
-    if (tag === "label" && element.control) scope = { ...scope, labelling: true }; // its text names the control
-    const struck = tag === "del" || tag === "s" ? "~~" : "";
-    out.add(struck);
-    this.children(element, style, out, scope);
-    out.add(struck);
+    const role = roleOf(element);
+    if (role) return isField(controlOf(element)) ? this.field(box, role, out, scope) : this.control(box, role, out, scope);
+    if (tag === "input") return;
+    const declared = declaredRole(element);
+    const cue = clickCue(box, scope);
+    if (display === "table-row" || tag === "tr" || declared === "row") return this.row(box, cue, out, scope);
+    const delegate = cue && cue !== "draggable" && cue !== "focus" && isGroup(element) ? cue : null;
+    if (tag === "table" || isTable(display, declared)) return this.table(box, out, scope, delegate);
+    if (cue && !delegate) return this.clickable(box, cue, out, scope);
+    if (tag === "img" || tag === "svg" || declared === "img") this.image(element, out, scope);
+    out.add(remarkOn(element, declared));
+    if (tag === "progress" || tag === "meter") return;
+    // A label's text is given as the name of its field.
+    const labelling = tag === "label" && element.control && namedByLabel(element.control);
+    this.children(box, out, labelling ? { ...scope, labelling } : scope, delegate);
+    if (element.ariaCurrent && element.ariaCurrent !== "false") out.add(" (current)");
   }
 
   frame(element, out) {
@@ -182,81 +121,156 @@ class Reader {
 
   image(element, out, scope) {
     const name = squeeze(printable(declaredName(element) || element.querySelector("title")?.textContent));
-    if (name && scope.control) out.images.push(name);
-    else if (name) out.add(` (image: ${name}) `);
+    this.words.push(name || (element.getAttribute("src") ?? ""));
+    if (name && scope.control) scope.control.images.push(name);
+    else if (name && !scope.labelling) out.add(` (image: ${name}) `);
   }
 
-  row(element, style, out, scope) {
-    const cells = [];
-    const inner = { ...scope, cursor: style.cursor, nested: true };
-    for (const cell of childrenOf(element)) {
-      const lines = new Lines();
-      if (cell.nodeType === Node.TEXT_NODE) lines.add(printable(cell.data));
-      else if (cell.nodeType === Node.ELEMENT_NODE) this.element(cell, lines, inner);
-      if (lines.end().length || (cell.nodeType === Node.ELEMENT_NODE && isShown(cell))) cells.push(lines.done);
-    }
-    // A table that lays out the page, rather than data, keeps its lines.
-    const layout = cells.some((lines) => lines.length > 4 || lines.some((line) => line[0] === FRAME));
-    if (layout) for (const line of cells.flat()) out.end().push(line);
-    else if (cells.some((lines) => lines.length)) out.add(cells.map((lines) => lines.join(" ")).join(" | "));
-  }
-
-  control(element, role, style, out, scope) {
-    const ref = refOf(element, "e");
-    const control = controlOf(element);
-    this.controls.push([ref, element]);
-    const start = `${REF}${ref}${REF_END} ${role} `;
-    if (isField(control)) {
-      out.add(` ${start}${quoted(fieldName(control, role))}${valueOf(control, role)}${statesOf(control, role)} `);
-      if (control === element) return;
-      return this.children(element, style, out, { ...scope, labelling: true });
-    }
+  table(box, out, scope, delegate) {
+    // A grid may keep its headings and its body in a <table> each.
+    const isPart = scope.table && !scope.inCell && !declaredRole(box.node)?.match(/grid|table/);
+    if (isPart) return this.children(box, out, scope, delegate);
     const inside = new Lines();
-    const inner = { ...scope, control: true, nested: true, labelling: false };
-    if (style.display === "table-row") this.row(element, style, inside, inner);
-    else this.children(element, style, inside, inner);
-    const lines = inside.end();
-    // A card that is one big link is named by its first line; the rest follows as text.
-    const text = lines.length && !/[\x01\x03]/.test(lines[0]) ? lines.shift() : "";
-    const url = this.withUrls && element.href ? ` (${printable(String(element.href))})` : "";
-    const name = quoted(this.name(element, text, inside.images));
-    out.add(`${/[^\s([]$/.test(out.open.slice(-1)) ? " " : ""}${start}${name}${statesOf(element, role)}${url}`);
-    if (/\s$/.test(element.lastChild?.nodeValue ?? "")) out.add(" ");
-    for (const line of lines) out.end().push(line);
+    this.children(box, inside, { ...scope, table: inside, inCell: false }, delegate);
+    out.addLines(tableLines(inside.end(), box.node));
   }
 
-  name(element, text, images) {
-    if (/(…|\.\.\.)$/.test(text) && element.title?.startsWith(text.replace(/\s*(…|\.\.\.)$/, ""))) return element.title;
-    if (/[\p{L}\p{N}]/u.test(text)) return text;
-    const fallback = text ? "" : element.getAttribute("href") || element.id || element.getAttribute("class");
-    return `${text} ${declaredName(element) || images.join(" ") || fallback || ""}`;
-  }
-
-  // For each ref: what the element is, and, if the page has others like it, where it stands.
-  fingerprints() {
-    const identities = this.controls.map(([, element]) => identityOf(element));
-    const counts = new Map();
-    for (const identity of identities) counts.set(identity, (counts.get(identity) ?? 0) + 1);
-    const known = new Map();
-    const prints = {};
-    this.controls.forEach(([ref, element], index) => {
-      const leadsSomewhere = /^(?!#$|javascript:)./.test(element.getAttribute("href") ?? "");
-      const ambiguous = counts.get(identities[index]) > 1 && !leadsSomewhere;
-      prints[ref] = [identities[index], ambiguous ? surroundingsOf(element, known) : null];
+  row(box, cue, out, scope) {
+    const element = box.node;
+    const inner = { ...this.within(box, scope, null), nested: true, inCell: true };
+    let native = box.display === "table-row";
+    const cells = cellsOf(element).map((node) => {
+      const lines = new Lines();
+      const cell = boxOf(node);
+      if (cell.style) this.element(cell, lines, inner);
+      else this.text(printable(node.data), lines, inner);
+      if (cell.style && node.hasAttributes()) {
+        native &&= cell.style.transform === "none";
+        addStates(lines, node);
+      }
+      return { element: cell.style && node, lines: lines.end() };
     });
-    return prints;
+    const declaresCells = !native && cells.some((cell) => cell.element?.matches(CELL));
+    const row = {
+      cells: declaresCells ? cells.filter((cell) => cell.lines.length || cell.element?.matches(CELL)) : cells,
+      native,
+      index: element.ariaRowIndex,
+      group: native && element.parentNode,
+      rightToLeft: !native && box.style.direction === "rtl",
+    };
+    if (!native) sortCells(row);
+    if (row.cells.length) this.leadRow(box, cue, row.cells[0].lines);
+    if (out === scope.table) out.end().push(row);
+    else out.addLines(tableLines([row]));
   }
+
+  // A row's own ref and state go in its first cell, so that the others stay in their columns.
+  leadRow(box, cue, lines) {
+    const states = box.node.hasAttributes() ? ariaStates(box.node).join(", ") : "";
+    if (states) lines.push(`(${states})`);
+    if (!cue || lines.some((line) => line[0] === FRAME)) return;
+    const name = lines.length > Boolean(states) && !lines[0].includes(REF) ? lines.shift() : "row";
+    lines.unshift(`${this.mark(box, name)} ${cue === "draggable" ? cue : "clickable"} ${quoted(name)}`);
+  }
+
+  // Stands for the control's ref, which is settled once the whole page is known.
+  mark({ node: element, region }, name) {
+    this.words.push("");
+    const control = { element, region, name, identity: identityOf(element), heading: this.heading };
+    return REF + (this.controls.push(control) - 1) + REF_END;
+  }
+
+  field(box, role, out, scope) {
+    const field = controlOf(box.node);
+    const name = fieldName(field, role);
+    const value = valueOf(field, role, name);
+    out.add(` ${this.mark(box, name)} ${role} ${quoted(name)}${value}${statesOf(field, role)} `);
+    this.words.push(name, value);
+    if (field !== box.node) this.children(box, out, { ...scope, labelling: true });
+  }
+
+  // Reads what a control holds. `first` and `length` tell of the text that is its own, and not an inner control's.
+  contentsOf(box, scope, traits) {
+    const control = { images: [], first: "", length: 0, ...traits };
+    const [inside, before] = [new Lines(), this.controls.length];
+    this.children(box, inside, { ...scope, control, nested: true, labelling: false });
+    return { ...control, lines: inside.end(), inner: this.controls.slice(before) };
+  }
+
+  clickable(box, cue, out, scope) {
+    const element = box.node;
+    const role = cue === "draggable" ? cue : element.matches(CELL) ? "cell" : "clickable";
+    const hasIcons = cue !== "focus" && element.clientWidth >= ROW_PIXELS && /\S/.test(element.textContent);
+    const contents = this.contentsOf(box, scope, { hasIcons });
+    const { lines, inner, length } = contents;
+    const isWrapper = role !== "draggable" && inner.length && !length && !contents.images.length;
+    const holdsControls = inner.some((control) => roleOf(control.element)) && !element.matches(ROW);
+    const isContainer = cue === "handler" && (length >= SHORT_TEXT || holdsControls);
+    if (!isWrapper && !isContainer && (lines.length || isPerceivable(element, cue))) return this.write(box, role, contents, out);
+    if (lines.length === 1 && lines[0][0] !== FRAME) out.addApart(lines[0]);
+    else out.addLines(lines);
+  }
+
+  control(box, role, out, scope) {
+    this.write(box, role, this.contentsOf(box, scope, { declared: true, indivisible: INDIVISIBLE.has(role) }), out);
+  }
+
+  write(box, role, contents, out) {
+    const element = box.node;
+    const { lines, images } = contents;
+    const [text, rest] = takeName(element, contents);
+    const name = nameAndValue(element, role, text, images);
+    const url = this.withUrls && element.href ? ` (${printable(element.href.baseVal ?? element.href)})` : "";
+    out.addApart(`${this.mark(box, text || declaredName(element) || name)} ${role} ${name}${statesOf(element, role)}${url}`);
+    if (rest || /\s$/.test(element.lastChild?.nodeValue ?? "")) out.add(` ${rest}`);
+    out.addLines(lines);
+    if (hasWords(text) && role !== "link") for (const image of images) if (image !== text) out.add(` (image: ${image}) `);
+  }
+}
+
+// A card that is one big link is named by its first line of text, which is taken from `lines`.
+// Returns that text, and what stood after it on the line.
+function takeName(element, { lines, first, inner }) {
+  if (!lines.length || lines[0][0] === FRAME) return ["", ""];
+  if (lines[0][0] !== REF) {
+    const line = lines.shift();
+    const at = line.includes(REF) ? line.indexOf(REF) : line.length;
+    return [line.slice(0, at).trim(), line.slice(at)];
+  }
+  const own = first ? lines.findIndex((line) => line.startsWith(first) && !line.includes(REF)) : -1;
+  const borrowed = first || (ariaName(element) ? "" : inner[0]?.name) || "";
+  return [own < 0 ? borrowed : lines.splice(own, 1)[0], lines.shift()];
+}
+
+function boxOf(node) {
+  if (!isElement(node) || SILENT.has(node.localName)) return { node };
+  const style = getComputedStyle(node);
+  return { node, style, display: style.display };
+}
+
+const firstNumber = (list) => (list.reversed && !list.hasAttribute("start") ? list.children.length : list.start);
+
+function prefixOf({ node: element, style, display }, scope) {
+  if (/^h[1-6]$/.test(element.localName)) return "#".repeat(element.localName[1]) + " ";
+  if (element.getAttribute("role") === "heading") return "#".repeat(/^[1-6]$/.test(element.ariaLevel) ? element.ariaLevel : 2) + " ";
+  if (scope.item === null || display !== "list-item" || style.listStyleType !== "decimal") return "";
+  const number = element.hasAttribute("value") ? Number(element.value) : scope.item;
+  scope.item = number + (element.parentNode.reversed ? -1 : 1);
+  return `${number}. `;
 }
 
 function read(withUrls) {
   const reader = new Reader(withUrls);
   const out = new Lines();
-  if (document.documentElement) reader.element(document.documentElement, out, { item: null });
+  if (document.documentElement) reader.element(boxOf(document.documentElement), out, { item: null });
+  passOnRefs(reader);
+  const withRef = (_, index) => REF + refOf(reader.controls[index].element, "e");
+  const text = out.end().join("\n").replace(/\x01(\d+)/g, withRef);
   return {
     document: documentId,
     title: squeeze(printable(document.title)).toWellFormed(),
-    text: out.end().join("\n").toWellFormed(),
-    fingerprints: reader.fingerprints(),
+    text: text.toWellFormed(),
+    fingerprints: fingerprintsOf(reader.controls),
     type: document.contentType,
     status: performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0,
     parsing: document.readyState === "loading",
