@@ -40,6 +40,10 @@ class PageText:
     content_type: str = ""
     status: int = 0
     parsing: bool = False
+    breaks: frozenset[int] = frozenset()
+    """Lines that start a new part."""
+    headings: dict[int, int] = field(default_factory=dict)
+    """For a line that is a table's row, the line with that table's headings."""
 
 
 def defuse(text: str) -> str:

@@ -17,6 +17,8 @@ MATCH_CHARS = 400
 class Shown:
     text: str
     whole: str | None = None
+    span: range = range(0)
+    """Which of the page's lines these are, if they are one of its parts."""
 
 
 class View:
@@ -29,7 +31,7 @@ class View:
 
     def whole(self, page: PageText, part: int | None = None) -> Shown:
         """The page, or of a long one `part`: by default the one last shown, or else the one on screen."""
-        parts = _Parts(page.lines)
+        parts = _Parts(page)
         if part is None:
             part = min(self._part, parts.count) if self._is_same(page) else parts.holding(page.viewport_line)
         if not 1 <= part <= parts.count:
@@ -41,14 +43,14 @@ class View:
                 "Use read with part for another, or with find to search them all."
             )
         self._last, self._part, self._changes_sent = page, part, 0
-        return Shown(text, text)
+        return Shown(text, text, parts.span(part))
 
     def update(self, page: PageText, *, follow_viewport: bool = False) -> Shown:
         """Only the change if it is small, else the page."""
         before, sent = self._last, self._changes_sent
         if before is None or not self._is_same(page):
             return self.whole(page)
-        parts = _Parts(page.lines)
+        parts = _Parts(page)
         if follow_viewport and parts.holding(page.viewport_line) != self._part:
             return self.whole(page, parts.holding(page.viewport_line))
         first, changes = changed_lines(before.lines, page.lines)
@@ -69,13 +71,14 @@ class View:
 
 def search(page: PageText, query: str) -> Shown:
     wanted = " ".join(query.lower().split())
-    parts = _Parts(page.lines)
+    parts = _Parts(page)
     hits = [index for index, line in enumerate(page.lines) if wanted in line.lower()]
     if not hits:
         return Shown("No line of the page holds that text.")
     # With few matches there is room for their neighbours: a value often follows its label.
     reach = (-1, 0, 1) if len(hits) <= MAX_MATCHES // 4 else (0,)
     shown = {hit + step for hit in hits[:MAX_MATCHES] for step in reach if 0 <= hit + step < len(page.lines)}
+    shown |= {page.headings[hit] for hit in hits[:MAX_MATCHES] if hit in page.headings}
     lines = []
     for index in sorted(shown):
         line = page.lines[index]
@@ -103,18 +106,19 @@ def _attribute(text: str) -> str:
 class _Parts:
     """A page cut between lines into parts of at most PART_CHARS. An overlong line is cut too."""
 
-    def __init__(self, lines: list[str]) -> None:
+    def __init__(self, page: PageText) -> None:
+        self._page = page
         self._parts: list[list[str]] = [[]]
         self._starts = [(0, 0)]
         size = 0
-        for index, line in enumerate(lines):
+        for index, line in enumerate(page.lines):
             offset = 0
             while offset < len(line):
                 end = offset + LINE_CHARS
                 if end < len(line):
                     end = line.rfind(" ", offset, end) + 1 or end
                 piece = line[offset:end]
-                if size + len(piece) + 1 > PART_CHARS:
+                if size + len(piece) + 1 > PART_CHARS or (index in page.breaks and not offset):
                     self._parts.append([])
                     self._starts.append((index, offset))
                     size = 0
@@ -124,7 +128,13 @@ class _Parts:
         self.count = len(self._parts)
 
     def lines(self, part: int) -> list[str]:
-        return self._parts[part - 1]
+        heading = self._page.headings.get(self.span(part).start)
+        repeated = [] if heading is None else [f"(headings) {self._page.lines[heading][:LINE_CHARS]}"]
+        return repeated + self._parts[part - 1]
+
+    def span(self, part: int) -> range:
+        end = self._starts[part][0] if part < self.count else len(self._page.lines)
+        return range(self._starts[part - 1][0], end)
 
     def holding(self, line: int, offset: int = 0) -> int:
         return bisect_right(self._starts, (line, offset))
