@@ -1,8 +1,8 @@
 """`cachewatch check`."""
 
+from contextlib import suppress
 from decimal import ROUND_DOWN, Decimal, InvalidOperation
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -18,41 +18,33 @@ HIGHEST_COST = 1_000_000
 Verdict = tuple[bool, str]
 
 
-def _number(text: str, highest: int) -> Decimal | None:
-    try:
-        number = Decimal(text)
-    except InvalidOperation:
-        return None
-    is_sane = number.is_finite() and 0 <= number <= highest and number.adjusted() > -20
-    return number if is_sane else None
+def _in_range(digits: str, highest: int, complaint: str) -> Decimal:
+    with suppress(InvalidOperation):  # which comparing a NaN raises too
+        if 0 <= (number := Decimal(digits)) <= highest and number.adjusted() > -20:
+            return number
+    raise click.BadParameter(complaint)
 
 
-def _share(_: Any, __: Any, text: str | None) -> Decimal | None:
-    if text is None:
-        return None
+def _share(text: str) -> Decimal:
     whole = 100 if text.endswith("%") else 1
-    if (number := _number(text.removesuffix("%"), whole)) is None:
-        raise click.BadParameter(f"{text!r} is no share: give 0 to 1, as in 0.85, or a percentage, as in 85%")
-    return number / whole
+    complaint = f"{text!r} is no share: give 0 to 1, as in 0.85, or a percentage, as in 85%"
+    return _in_range(text.removesuffix("%"), whole, complaint) / whole
 
 
-def _dollars(_: Any, __: Any, text: str | None) -> Decimal | None:
-    if text is None:
-        return None
-    if (number := _number(text.removeprefix("$"), HIGHEST_COST)) is None:
-        raise click.BadParameter(f"{text!r} is no cost: give dollars from 0 to {HIGHEST_COST:,}, as in 0.50")
-    return number
+def _dollars(text: str) -> Decimal:
+    complaint = f"{text!r} is no cost: give dollars from 0 to {HIGHEST_COST:,}, as in 0.50"
+    return _in_range(text.removeprefix("$"), HIGHEST_COST, complaint)
 
 
 @click.command()
 @options.run_argument
 @click.option(
     "--min-cache-share",
-    callback=_share,
+    type=_share,
     metavar="SHARE",
     help="The least share of input read from cache: 0.85 or 85%.",
 )
-@click.option("--max-cost", callback=_dollars, metavar="USD", help="The most that the run may have cost.")
+@click.option("--max-cost", type=_dollars, metavar="USD", help="The most that the run may have cost.")
 @options.database_option
 def check(run_id: str, min_cache_share: Decimal | None, max_cost: Decimal | None, db: Path) -> int:
     """Gate a CI job on a run's cache share and cost.

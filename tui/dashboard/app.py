@@ -104,6 +104,12 @@ class Dashboard(App[None]):
             yield SystemCommand(key.tooltip, f"key: {self.get_key_display(key)}".replace("[", r"\["), run)
         yield SystemCommand("Choose a theme", "", self.action_change_theme)
 
+    async def run_action(self, action: Any, default_namespace: Any = None, namespaces: Any = None) -> bool:
+        if isinstance(screen := default_namespace, RunScreen) and (reason := screen.why_unavailable(action)):
+            screen.say(reason)
+            return True
+        return await super().run_action(action, default_namespace, namespaces)
+
     def action_help(self) -> None:
         self.push_screen(HelpScreen(EVERYWHERE))
 

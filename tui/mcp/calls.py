@@ -39,7 +39,7 @@ async def list_misses(database: Database, run: RunId, offset: Offset = 0, limit:
 
 
 async def list_events(database: Database, run: RunId, offset: Offset = 0, limit: Limit = 50) -> str:
-    """What befell a run, in order: prunes, retries, drift, warnings, notes, pauses and changed limits."""
+    """A run's events in order: prunes, retries, drift, warnings, notes, pauses and changed limits."""
     found = await queries.find_run(database, run)
     events = [untrusted(event_json(event), "text") for event in await queries.events(database, found.id)]
     return page(about(found) | {"total": len(events)}, "events", events[offset:], offset, limit)

@@ -11,6 +11,8 @@ from storage.records import Json
 from tui.report import html, markdown
 from tui.spreadsheet import write_csv
 
+_CONDITION = ("model", "policy", "budget")
+_COUNTS = ("planned", "finished", "answered", "correct", "cost_per_correct_usd")
 _SPREAD = dict.fromkeys(("median", "min", "max"))
 _RATIOS = dict.fromkeys(("cheaper", "faster"), dict.fromkeys(("times", "bound", "distinct")))
 
@@ -23,18 +25,8 @@ def _csv(report: Report) -> str:
     """One row a condition, with the keys of the JSON report. Every study has the same columns."""
     whole = report_json(report)
     shared = {"study": whole["id"], "simulated": whole["simulated"], "facts": whole["facts"]}
-    plain = (
-        "model",
-        "policy",
-        "budget",
-        "planned",
-        "finished",
-        "answered",
-        "correct",
-        "cost_per_correct_usd",
-    )
     shape: Json = {
-        **dict.fromkeys((*shared, *plain)),
+        **dict.fromkeys((*shared, *_CONDITION, *_COUNTS)),
         **dict.fromkeys(FIGURES, _SPREAD),
         "endings": dict.fromkeys(("limit", "failed", "killed"), 0),
         **dict.fromkeys(("same_model", "cross_model"), _RATIOS),

@@ -62,7 +62,7 @@ class RunScreen(Screen[None]):
         self.redraw()
 
     def why_unavailable(self, action: str) -> str | None:
-        """Why an action cannot be taken just now."""
+        """Why an action cannot be taken just now. The app asks before it runs any."""
         run = self.selected
         if action in _CHANGE_THE_RECORD and self.store.database.read_only:
             return "This file is open read-only."
@@ -86,14 +86,6 @@ class RunScreen(Screen[None]):
             if not self.why_unavailable(key.action):
                 is_continue = is_paused and key.action == "pause"
                 yield Binding(key.key, key.action, "continue", tooltip=key.tooltip) if is_continue else key
-
-    def allowed(self, action: str) -> bool:
-        if reason := self.why_unavailable(action):
-            self.say(reason)
-        return not reason
-
-    def run_for(self, action: str) -> Run | None:
-        return self.selected if self.allowed(action) else None
 
     def say(self, text: str) -> None:
         self.app.notify(clean(text), markup=False, timeout=3)
@@ -124,18 +116,17 @@ class RunScreen(Screen[None]):
         self.say(f"Started {', '.join(run_ids)}.")
 
     def action_kill(self) -> None:
-        if run := self.run_for("kill"):
+        if run := self.selected:
             lines = [*forms.about(run), *labels.alerts(run, self.store.now())]
             self.confirm("Kill this run?", lines, "kill", lambda: self.send([run], "kill"))
 
     def action_kill_all(self) -> None:
-        if self.allowed("kill_all"):
-            runs = self.store.live_runs
-            title = f"Kill {labels.plural(len(runs), 'live run')}?"
-            self.confirm(title, run_lines(runs), "kill all", lambda: self.send(runs, "kill"))
+        runs = self.store.live_runs
+        title = f"Kill {labels.plural(len(runs), 'live run')}?"
+        self.confirm(title, run_lines(runs), "kill all", lambda: self.send(runs, "kill"))
 
     def action_pause(self) -> None:
-        if not (run := self.run_for("pause")):
+        if not (run := self.selected):
             return
         now = self.store.now()
         if run.status == "paused":
@@ -156,27 +147,26 @@ class RunScreen(Screen[None]):
         self.say(f"{run.id} pauses once its current call or action ends.")
 
     def action_limits(self) -> None:
-        if run := self.run_for("limits"):
+        if run := self.selected:
             self.app.push_screen(forms.limits(run, self.store.now(), self.store.database))
 
     def action_note(self) -> None:
-        if run := self.run_for("note"):
+        if run := self.selected:
             self.app.push_screen(forms.note(run, self.store.database))
 
     def action_rerun(self) -> None:
-        if run := self.run_for("rerun"):
+        if run := self.selected:
             self.app.push_screen(forms.rerun(run, self.start))
 
     def action_resume(self) -> None:
-        if run := self.run_for("resume"):
+        if run := self.selected:
             self.app.push_screen(forms.resume(run, self.store.now(), self.start))
 
     def action_new_run(self) -> None:
-        if self.allowed("new_run"):
-            self.app.push_screen(forms.new_run(self.selected, self.start))
+        self.app.push_screen(forms.new_run(self.selected, self.start))
 
     def action_study(self) -> None:
-        if (run := self.run_for("study")) and run.study_id:
+        if (run := self.selected) and run.study_id:
             from tui.dashboard.screens.study_report import (
                 StudyReportScreen,  # late: it brings in the whole agent
             )

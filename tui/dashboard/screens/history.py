@@ -167,7 +167,7 @@ class HistoryScreen(RunListScreen):
         self.set_focus(self._search)
 
     def action_mark(self) -> None:
-        if run := self.run_for("mark"):
+        if run := self.selected:
             if not self._marked.pop(run.id, None):
                 self._marked[run.id] = run
             self.table.action_move(1)
@@ -183,12 +183,10 @@ class HistoryScreen(RunListScreen):
         self.attempt(self._load())
 
     def action_compare(self) -> None:
-        if self.allowed("compare"):
-            self.app.push_screen(CompareScreen(self.store, self._chosen))
+        self.app.push_screen(CompareScreen(self.store, self._chosen))
 
     def action_to_live_view(self) -> None:
-        if self.allowed("to_live_view"):
-            self.attempt(self._to_live_view(self._chosen))
+        self.attempt(self._to_live_view(self._chosen))
 
     async def _to_live_view(self, runs: list[Run]) -> None:
         await self.store.show(runs)
@@ -196,15 +194,14 @@ class HistoryScreen(RunListScreen):
             self.dismiss()
 
     def action_delete(self) -> None:
-        if self.allowed("delete"):
-            runs = self._chosen
-            lines = [
-                *run_lines(runs),
-                Text(),
-                styled("Calls, pages and screenshots are lost.", WARNING),
-            ]
-            title = f"Delete {plural(len(runs), 'run')}?"
-            self.confirm(title, lines, "delete", lambda: self.attempt(self._delete([run.id for run in runs])))
+        runs = self._chosen
+        lines = [
+            *run_lines(runs),
+            Text(),
+            styled("Calls, pages and screenshots are lost.", WARNING),
+        ]
+        title = f"Delete {plural(len(runs), 'run')}?"
+        self.confirm(title, lines, "delete", lambda: self.attempt(self._delete([run.id for run in runs])))
 
     async def _delete(self, run_ids: list[str]) -> None:
         await upkeep.delete_runs(self.store.database, run_ids)

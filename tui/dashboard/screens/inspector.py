@@ -190,18 +190,15 @@ class InspectorScreen(RunScreen):
         return next((calls[place].n for place in places if calls[place].miss or calls[place].pruned), None)
 
     def action_next_miss(self) -> None:
-        if self.allowed("next_miss"):
-            self.table.select(self._miss_from(1))
+        self.table.select(self._miss_from(1))
 
     def action_previous_miss(self) -> None:
-        if self.allowed("previous_miss"):
-            self.table.select(self._miss_from(-1))
+        self.table.select(self._miss_from(-1))
 
     def action_replay(self) -> None:
-        if self.allowed("replay"):
-            if not self._is_replaying and self.table.index == len(self.table.rows) - 1:
-                self.table.action_move(-len(self.table.rows))
-            self._set_replaying(not self._is_replaying)
+        if not self._is_replaying and self.table.index == len(self.table.rows) - 1:
+            self.table.action_move(-len(self.table.rows))
+        self._set_replaying(not self._is_replaying)
 
     def _set_replaying(self, is_on: bool) -> None:
         self._is_replaying = is_on
@@ -214,17 +211,13 @@ class InspectorScreen(RunScreen):
             self._set_replaying(False)
 
     def action_another_model(self) -> None:
-        if self.allowed("another_model"):
-            self.app.push_screen(forms.another_model(self._what_if.model, self._what_if.price_on))
+        self.app.push_screen(forms.another_model(self._what_if.model, self._what_if.price_on))
 
     def action_copy(self) -> None:
-        if self.allowed("copy"):
-            self.app.copy_to_clipboard(clean(self.selected.answer or ""))
-            self.say("The answer went to the terminal's clipboard.")
+        self.app.copy_to_clipboard(clean(self.selected.answer or ""))
+        self.say("The answer went to the terminal's clipboard.")
 
     def action_open_screenshot(self) -> None:
-        if not self.allowed("open_screenshot"):
-            return
         if jpeg := self._detail.jpeg:
             self.attempt(self._open(jpeg))
         else:
@@ -241,5 +234,5 @@ class RunListScreen(RunScreen):
         self.action_inspect()
 
     def action_inspect(self) -> None:
-        if run := self.run_for("inspect"):
+        if run := self.selected:
             self.app.push_screen(InspectorScreen(self.store, run))

@@ -113,28 +113,24 @@ class LiveScreen(RunListScreen):
         self.app.push_screen(HistoryScreen(self.store))
 
     def action_worst(self) -> None:
-        if self.allowed("worst"):
-            ranked = [run.id for run in labels.worst_first(self.store.live_runs, self.store.now())]
-            here = self.selected.id if self.selected else ""
-            is_cycling = here == self._last_jump and here in ranked
-            self._last_jump = ranked[(ranked.index(here) + 1) % len(ranked) if is_cycling else 0]
-            self.table.select(self._last_jump)
+        ranked = [run.id for run in labels.worst_first(self.store.live_runs, self.store.now())]
+        here = self.selected.id if self.selected else ""
+        is_cycling = here == self._last_jump and here in ranked
+        self._last_jump = ranked[(ranked.index(here) + 1) % len(ranked) if is_cycling else 0]
+        self.table.select(self._last_jump)
 
     def action_view(self) -> None:
-        if self.allowed("view"):
-            self._wants_grid = not self._grid.display
-            self._arrange()
+        self._wants_grid = not self._grid.display
+        self._arrange()
 
     def action_clear(self) -> None:
-        if self.allowed("clear"):
-            self.store.hide([run_id for run_id, trace in self.store.shown.items() if not trace.run.is_live])
-            self.redraw()
+        self.store.hide([run_id for run_id, trace in self.store.shown.items() if not trace.run.is_live])
+        self.redraw()
 
     def action_demo(self) -> None:
-        if self.allowed("demo"):
-            self._is_starting_demo = True
-            self.say("Starting the demo…")
-            self.attempt(self._start_demo())
+        self._is_starting_demo = True
+        self.say("Starting the demo…")
+        self.attempt(self._start_demo())
 
     async def _start_demo(self) -> None:
         try:
