@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from agent_core.agent.reasoning import without_reasoning
 from agent_core.errors import SetupError
 from storage.records import Json
 
@@ -29,8 +30,16 @@ class AnswerForm:
             return ""
         return f"\n\nYour answer must be only JSON that follows this JSON Schema:\n{_dump(self._schema)}"
 
+    @property
+    def embeddable_schema(self) -> Json:
+        """For an answer inside a larger schema, where references would lead astray."""
+        if self._schema is None or any(_references(self._schema)):
+            return {"type": "string"}
+        return self._schema
+
     def accept(self, given: Any) -> str:
         """The answer as it is stored."""
+        given = without_reasoning(given) if isinstance(given, str) else given
         if given is None or (isinstance(given, str) and not given.strip()):
             raise BadAnswer("answer is missing. Usage: finish(answer).")
         if self._validator is None:
