@@ -1,5 +1,8 @@
 """All that the loop itself says to the model."""
 
+import json
+from hashlib import sha256
+
 from agent_core.browser.options import PageOptions
 from agent_core.browser.tools import page_guide, tool_specs
 from agent_core.providers.writing import Preamble
@@ -35,10 +38,13 @@ UNKNOWN_OUTCOME = (
 )
 
 
-def preamble(run_id: str, page: PageOptions) -> Preamble:
-    # The id comes first so that no run reads what another cached, which would blur a comparison.
-    system = f"Run {run_id}.\n{_ROLE}\n{page_guide(page)}"
-    return Preamble(system, [*tool_specs(page), Tool(finish).spec], cache_key=run_id)
+def preamble(run_id: str | None, page: PageOptions) -> Preamble:
+    """With an id, which comes first, the run reads nothing that another cached. Without, runs share it."""
+    system, tools = f"{_ROLE}\n{page_guide(page)}", [*tool_specs(page), Tool(finish).spec]
+    if run_id:
+        return Preamble(f"Run {run_id}.\n{system}", tools, cache_key=run_id)
+    digest = sha256(json.dumps([system, tools]).encode()).hexdigest()
+    return Preamble(system, tools, cache_key=f"cachewatch-{digest[:16]}", shared=True)
 
 
 def as_error(text: str) -> str:

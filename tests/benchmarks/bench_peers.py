@@ -16,6 +16,7 @@ from tests.benchmarks.walk import Stub, start_other, start_ours
 
 # browser-use forces a tool call, which Claude refuses from 5.5 on.
 CLAUDE, SOL = "anthropic:claude-sonnet-5", "openai:gpt-6.1-sol"
+AGENTS = (1, 4)
 ROUNDS, TIMED_STEPS = 2, 12
 SLOW_MODEL_SECONDS, SLOW_STEPS = 3, 6
 BILLED_STEPS = (30, 90)
@@ -48,12 +49,12 @@ def ms(seconds):
 async def speed():
     gaps, periods = defaultdict(list), defaultdict(list)
     # Interleaved, so that all meet the same load.
-    for agents, _, name in product((1, 4), range(ROUNDS), ("plain", "peer", "ours")):
+    for agents, _, name in product(AGENTS, range(ROUNDS), ("plain", "peer", "ours")):
         stub = await walked(name, CLAUDE, TIMED_STEPS, agents)
         gaps[agents, name] += [gap for walker in stub.gaps() for gap in walker]
         periods[agents, name] += stub.periods()
     rows = []
-    for agents in (1, 4):
+    for agents in AGENTS:
         plain, peer, ours = (median(gaps[agents, name]) for name in ("plain", "peer", "ours"))
         rows.append((agents, ms(plain), ms(peer), ms(ours), f"{ours / plain:.2f}", f"{ours / peer:.2f}"))
     ratios = ("Of the plain loop (target 1.0)", "Of browser-use (target 0.25)")
