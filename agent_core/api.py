@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from agent_core import log
 from agent_core.errors import SetupError
-from agent_core.runs.limits import parse_limit
+from agent_core.runs.limit_values import parse_limit
 from agent_core.runs.spec import Capacity, RunSpec
 from agent_core.runs.summary import full_json, run_json
 from policies.conditions import DEFAULT_BUDGET
@@ -105,7 +105,7 @@ async def kill(run_id: str, *, db: _Path | None = None) -> None:
     """Tell a live run to stop, in whichever process it is."""
     async with open_database(_database(db)) as database:
         found = await queries.find_run(database, run_id)
-        if found.is_live:
+        if found.can_be_killed:
             await controls.send(database, found.id, "kill")
 
 

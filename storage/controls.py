@@ -1,11 +1,12 @@
 """Orders for live runs. Anyone may leave one; the run's own runner collects it."""
 
 import json
+from collections.abc import Collection
 
 from storage import queries
 from storage.database import Database, StorageError
 from storage.records import Control, ControlKind, Run
-from storage.rows import from_row, to_cell
+from storage.rows import to_cell
 
 
 async def send(database: Database, run_id: str, kind: ControlKind, value: str = "") -> None:
@@ -15,12 +16,18 @@ async def send(database: Database, run_id: str, kind: ControlKind, value: str = 
         )
 
 
-async def waiting(database: Database, runner_id: str, after: int) -> list[Control]:
+async def waiting(database: Database, runner_id: str, run_ids: Collection[str]) -> list[Control]:
+    """All the orders for these runs of a runner, oldest first. No row, however malformed, hides another."""
     sql = (
-        "SELECT controls.* FROM controls CROSS JOIN runs ON runs.id = run_id "
-        "WHERE controls.id > ? AND runner_id = ? ORDER BY controls.id"
+        "SELECT controls.id, run_id, CAST(kind AS BLOB), CAST(value AS BLOB) "
+        "FROM controls JOIN runs ON runs.id = run_id "
+        "WHERE run_id IN (SELECT value FROM json_each(?)) AND runner_id = ? ORDER BY controls.id"
     )
-    return [from_row(Control, row) for row in await database.rows(sql, (after, runner_id))]
+    rows = await database.rows(sql, (json.dumps(list(run_ids)), runner_id))
+    return [
+        Control(number, run_id, kind.decode(errors="replace"), value.decode(errors="replace"))
+        for number, run_id, kind, value in rows
+    ]
 
 
 async def claim(database: Database, run: Run, runner_id: str) -> None:
@@ -33,9 +40,3 @@ async def claim(database: Database, run: Run, runner_id: str) -> None:
         await connection.execute(
             "UPDATE runs SET runner_id = ?, status = 'running' WHERE id = ?", (runner_id, run.id)
         )
-
-
-async def taken_over(database: Database, runner_id: str, run_ids: list[str]) -> list[str]:
-    """Which of a runner's runs another has claimed, as can happen while a machine sleeps."""
-    sql = "SELECT id FROM runs WHERE id IN (SELECT value FROM json_each(?)) AND runner_id != ?"
-    return [row["id"] for row in await database.rows(sql, (json.dumps(run_ids), runner_id))]

@@ -1,4 +1,4 @@
-"""Some runs as a database of their own, fit to hand to someone else."""
+"""Copying some runs from one database to another."""
 
 import json
 import time
@@ -14,13 +14,14 @@ from storage.database import Database, open_database
 from storage.documents import Loader
 from storage.records import Run
 from storage.rows import columns, to_row
+from storage.upkeep import TABLES_BY_RUN
 
 LIVE_REASON = "it was still going when it was exported"
 _BLOBS_AT_ONCE = 100
 
 
 async def copy_runs(source: Database, runs: Sequence[Run], target: Path, study_id: str | None = None) -> None:
-    """Write a new file with no side files. Call it within the snapshot that `runs` were read in.
+    """Write a new file to hand to someone else. Call it within the snapshot that `runs` were read in.
 
     Checkpoints hold cookies and local storage, so only the blobs that calls and actions use are copied.
     """
@@ -51,7 +52,29 @@ def _detached(run: Run, study_id: str | None) -> Run:
         run.study_id = run.study_cell = None
     if run.is_live:
         queries.interrupt(run, LIVE_REASON, time.time())
+    if run.status == "interrupted":
+        run.stop_kind = "interrupted"  # no runner can come back to a copy
     return run
+
+
+async def restore_runs(source: Database, target: Database, runner_id: str) -> None:
+    """Put a runner's runs, whole, into the file that has taken the place of theirs."""
+    own = "(SELECT id FROM runs WHERE runner_id = ?1)"
+    wanted = {
+        "runs": "runner_id = ?1",
+        "studies": "id IN (SELECT study_id FROM runs WHERE runner_id = ?1)",
+        "blobs": f"digest IN (SELECT digest FROM run_blobs WHERE run_id IN {own})",
+    } | dict.fromkeys(TABLES_BY_RUN, f"run_id IN {own}")
+    del wanted["controls"]  # their ids belong to the old file
+    async with target.transaction() as copy:
+        [(revision,)] = await source.rows("SELECT revision FROM clock")
+        await copy.execute("UPDATE clock SET revision = max(revision, ?)", (revision,))
+        for table, test in wanted.items():
+            async with source.connection.execute(
+                f"SELECT * FROM {table} WHERE {test}", (runner_id,)
+            ) as found:
+                while rows := list(await found.fetchmany(_BLOBS_AT_ONCE)):
+                    await _insert(copy, table, rows)
 
 
 async def _content(source: Database, run: Run) -> set[str]:
@@ -71,4 +94,6 @@ async def _copy_blobs(source: Database, copy: aiosqlite.Connection, digests: lis
 
 async def _insert(copy: aiosqlite.Connection, table: str, rows: Sequence[Sequence[Any]]) -> None:
     if rows:
-        await copy.executemany(f"INSERT INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows)
+        await copy.executemany(
+            f"INSERT OR REPLACE INTO {table} VALUES ({','.join('?' * len(rows[0]))})", rows
+        )

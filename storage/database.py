@@ -40,6 +40,19 @@ class Database:
         self.path = path
         self.read_only = read_only
         self._writing = asyncio.Lock()
+        self._file = _identity(path)
+
+    @property
+    def is_detached(self) -> bool:
+        """The file was deleted, moved or replaced. SQLite would go on writing to it without a word."""
+        return _identity(self.path) != self._file
+
+    async def reattach(self) -> None:
+        """Open the file that is at the path now."""
+        connection = await _open(self.path, self.read_only)
+        async with self._writing:
+            old, self.connection, self._file = self.connection, connection, _identity(self.path)
+            await old.close()
 
     async def rows(self, sql: str, values: Sequence[Any] = ()) -> list[sqlite3.Row]:
         with explained(self.path):
@@ -58,6 +71,8 @@ class Database:
     async def transaction(self) -> AsyncIterator[aiosqlite.Connection]:
         if self.read_only:
             raise StorageError(f"{self.path} is open read-only")
+        if self.is_detached:
+            raise StorageError(f"the database {self.path} was deleted or replaced while it was open")
         async with self._writing:
             with explained(self.path):
                 try:
@@ -67,6 +82,14 @@ class Database:
                 except BaseException:
                     await self.connection.rollback()
                     raise
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino
 
 
 @contextmanager
@@ -81,26 +104,38 @@ def explained(path: Path) -> Iterator[None]:
 @asynccontextmanager
 async def open_database(path: Path, *, read_only: bool = False) -> AsyncIterator[Database]:
     """Open a file, creating or upgrading it unless `read_only`."""
+    database = Database(await _open(path, read_only), path, read_only)
+    try:
+        yield database
+    finally:
+        await database.connection.close()
+
+
+async def _open(path: Path, read_only: bool) -> aiosqlite.Connection:
     _prepare_file(path, read_only)
     with explained(path):
         connection = await _connect(_read_only_uri(path) if read_only else path.resolve().as_uri())
-    try:
-        with explained(path):
+        try:
             is_current = await _format_version(connection, path) == len(migrations.MIGRATIONS)
             if read_only and not is_current:
-                connection = await _scratch_copy(connection)
+                original, connection = connection, await scratch_copy(connection)
+                await original.close()
             if not is_current:
                 await _migrate(Database(connection, path, read_only=False))
             if not read_only:
                 await _use_wal(connection)
-        yield Database(connection, path, read_only)
-    finally:
-        await connection.close()
+        except BaseException:
+            await connection.close()
+            raise
+    return connection
 
 
 def _prepare_file(path: Path, read_only: bool) -> None:
     try:
+        leftovers = [side for side in (Path(f"{path}-wal"), Path(f"{path}-shm")) if side.exists()]
         if not (read_only or path.exists()):
+            for side in leftovers:  # of a deleted file, and perhaps still in use for it
+                side.unlink(missing_ok=True)
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch(mode=0o600)  # SQLite gives its side files the same mode
         if not path.is_file():
@@ -127,10 +162,9 @@ async def _connect(uri: str) -> aiosqlite.Connection:
     return connection
 
 
-async def _scratch_copy(original: aiosqlite.Connection) -> aiosqlite.Connection:
+async def scratch_copy(original: aiosqlite.Connection) -> aiosqlite.Connection:
     copy = await _connect("")
     await original.backup(copy)
-    await original.close()
     return copy
 
 

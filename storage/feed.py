@@ -22,6 +22,9 @@ class Feed:
         self._seen: tuple[int, str | None] | None = None
 
     async def poll(self) -> Changes:
+        if self._database.is_detached and self._database.path.exists():
+            await self._database.reattach()
+            self._seen = None
         # A quiet poll is this one query. A runner's death changes no row, so the living are listed too.
         [(revision, runners)] = await self._database.rows(
             "SELECT revision, (SELECT group_concat(id) FROM (SELECT id FROM runners WHERE heartbeat >= ? "

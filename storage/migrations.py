@@ -52,4 +52,40 @@ MIGRATIONS: tuple[str, ...] = (
     CREATE TABLE clock (revision INTEGER NOT NULL);
     INSERT INTO clock VALUES (0);
     """,
+    """
+    ALTER TABLE runners ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
+    CREATE INDEX controls_by_run ON controls (run_id);
+
+    ALTER TABLE calls ADD COLUMN model TEXT;
+    ALTER TABLE calls ADD COLUMN worst_cost TEXT NOT NULL DEFAULT '0';
+    UPDATE calls SET worst_cost = coalesce(cost, '0'),
+        model = (SELECT model FROM runs WHERE id = run_id AND source = 'agent');
+
+    ALTER TABLE runs ADD COLUMN models TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE runs ADD COLUMN worst_cost TEXT NOT NULL DEFAULT '0';
+    ALTER TABLE runs ADD COLUMN worst_tokens INTEGER NOT NULL DEFAULT 0;
+    UPDATE runs SET (worst_cost, worst_tokens) = (
+        SELECT printf('%.10f', total(worst_cost)), coalesce(sum(
+            json_extract(tokens, '$.uncached') + json_extract(tokens, '$.cache_read')
+            + json_extract(tokens, '$.cache_write') + json_extract(tokens, '$.output')
+        ), 0) FROM calls WHERE run_id = runs.id
+    );
+
+    ALTER TABLE runs ADD COLUMN drift_kind TEXT;
+    ALTER TABLE runs ADD COLUMN stop_kind TEXT;
+    ALTER TABLE runs ADD COLUMN stop_limit TEXT;
+    UPDATE runs SET stop_kind = CASE
+        WHEN reason LIKE 'reached the step limit of %' THEN 'step_limit'
+        WHEN reason LIKE 'reached the token limit of %' THEN 'token_limit'
+        WHEN reason LIKE 'reached the cost limit of %' THEN 'cost_limit'
+        WHEN reason LIKE 'reached the time limit of %' THEN 'time_limit'
+        WHEN reason LIKE 'reached the total cost limit of %' THEN 'total_cost_limit'
+        WHEN status = 'limit' THEN 'unpriced'
+        WHEN reason = 'killed by the user, with the rest of its study' THEN 'study_killed'
+        WHEN reason LIKE 'drift: %' THEN 'drift'
+        ELSE status END
+    WHERE status NOT IN ('running', 'paused');
+    UPDATE runs SET stop_limit = trim(replace(substr(reason, instr(reason, ' of ') + 4), ',', ''), '$ s')
+    WHERE stop_kind GLOB '*_limit';
+    """,
 )

@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 from storage.database import Database, StorageError
-from storage.records import LIVE_STATUSES, Action, Call, Event, Run, Study
+from storage.records import LIVE_STATUSES, RUNNER_SILENT, Action, Call, Event, Run, Study
 from storage.rows import from_row, to_cell
 
 DEAD_AFTER_SECONDS = 10.0
@@ -70,6 +70,7 @@ def _run(row: sqlite3.Row) -> Run:
     run = from_row(Run, row)
     if row["shown_status"] != run.status:
         interrupt(run, INTERRUPTED_REASON, row["heartbeat"] or run.active_since or run.created_at)
+        run.stop_kind = RUNNER_SILENT
     return run
 
 

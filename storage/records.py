@@ -1,5 +1,6 @@
 """What is recorded. Times are seconds since the epoch; money is US dollars, and None where unknown."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, Literal
@@ -18,7 +19,16 @@ MissCause = Literal[
     "too_short",
     "provider",
 ]
+RUNNER_SILENT = "runner_silent"  # the one stop kind that is worked out on reading, and never stored
+DriftKind = Literal["empty", "errors", "repeats", "cycle", "stale", "cache", "spend"]
+CallKind = Literal["step", "compaction"]
 ControlKind = Literal["kill", "pause", "continue", "limits", "note"]
+
+
+def total_of(amounts: Iterable[Decimal | None]) -> Decimal | None:
+    """Unknown if any of them is."""
+    given = list(amounts)
+    return None if None in given else sum(filter(None, given), Decimal(0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +97,8 @@ class Miss:
 
 @dataclass(slots=True)
 class Run:
+    """While a run goes on, only `agent_core.runs.state.RunState` changes it."""
+
     id: str
     task: str
     model: str
@@ -94,7 +106,9 @@ class Run:
     created_at: float
     source: Literal["agent", "proxy"] = "agent"
     status: Status = "running"
-    reason: str | None = None
+    reason: str | None = None  # why it stopped, in words for people
+    stop_kind: str | None = None  # the same for code: the name of a `StopReason`
+    stop_limit: Decimal | None = None  # the amount of the limit that stopped it
     answer: str | None = None
     simulated: bool = False
     spec: Json = field(default_factory=dict)  # all that is needed to start the run again
@@ -105,12 +119,16 @@ class Run:
     ended_at: float | None = None
 
     calls: int = 0
+    models: dict[str, int] = field(default_factory=dict)  # how many calls each model took
     tokens: Tokens = Tokens()
     cost: Decimal | None = Decimal(0)
     estimated: bool = False  # the cost includes an estimate
     pending_cost: Decimal | None = Decimal(0)  # of calls in flight, not yet in `cost`; None if unpriced
     no_cache_cost: Decimal | None = Decimal(0)
     wasted: Decimal = Decimal(0)
+    # What limits count: a call is at its worst case until the provider has counted it. Never unknown.
+    worst_cost: Decimal = Decimal(0)
+    worst_tokens: int = 0
     model_seconds: float = 0.0
     browser_seconds: float = 0.0
     active_seconds: float = 0.0  # up to `active_since`; time queued or paused does not count
@@ -119,6 +137,7 @@ class Run:
     activity: str = ""  # "queued", "thinking", "click e12", "retry 2 in 4 s"
     page_url: str = ""
     drift: str | None = None  # why the run looks lost
+    drift_kind: DriftKind | None = None
     choice: str | None = None  # what `auto` chose, and why
     notice: str | None = None  # a standing warning
     cache_expires_at: float | None = None
@@ -127,6 +146,11 @@ class Run:
     @property
     def is_live(self) -> bool:
         return self.status in LIVE_STATUSES
+
+    @property
+    def can_be_killed(self) -> bool:
+        """A silent runner may only be suspended, so a kill is left for it too."""
+        return self.is_live or self.stop_kind == RUNNER_SILENT
 
     @property
     def lacks_answer(self) -> bool:
@@ -142,7 +166,7 @@ class Call:
     run_id: str
     n: int
     started_at: float
-    kind: Literal["step", "compaction"] = "step"
+    kind: CallKind = "step"
     # rejected: the provider turned it away unbilled. failed: it broke off, and may have been billed.
     state: Literal["pending", "done", "cancelled", "failed", "rejected"] = "pending"
     tokens: Tokens = Tokens()
@@ -156,6 +180,8 @@ class Call:
     # Document: api, words, thinking, tool_calls, stop, response (with its raw usage), prices,
     # diagnostics, and makeup (the prompt's tokens by kind of content).
     detail: str | None = None
+    model: str | None = None  # None for a proxied call that was stored in format 1
+    worst_cost: Decimal = Decimal(0)  # its share of the run's
 
 
 @dataclass(slots=True)
@@ -187,7 +213,7 @@ class Event:
 class Control:
     id: int
     run_id: str
-    kind: ControlKind
+    kind: str  # a `ControlKind`, unless another program or release wrote the row
     value: str  # a note's text, or JSON of the limits that change: {"steps": 300, "cost": "7.5"}
 
 

@@ -8,12 +8,13 @@ from storage.records import Study
 from storage.rows import to_row
 
 _WATCH_SECONDS = 0.2
-_LAST_BEAT = """
-    SELECT max(heartbeat) FROM runners WHERE heartbeat >= ?1 AND id != ?2 AND id IN (
-        SELECT json_extract(definition, '$.runner') FROM studies WHERE id = ?3
-        UNION SELECT runner_id FROM runs WHERE study_id = ?3 AND status IN ('running', 'paused')
+_OTHER_RUNNERS = """
+    id != ?1 AND id IN (
+        SELECT json_extract(definition, '$.runner') FROM studies WHERE id = ?2
+        UNION SELECT runner_id FROM runs WHERE study_id = ?2 AND status IN ('running', 'paused')
     )
 """
+_LAST_BEAT = f"SELECT max(heartbeat) FROM runners WHERE heartbeat >= ?3 AND {_OTHER_RUNNERS}"
 
 
 async def wait_until_idle(database: Database, study_id: str) -> None:
@@ -27,16 +28,19 @@ async def wait_until_idle(database: Database, study_id: str) -> None:
 
 
 async def claim(database: Database, study: Study, runner_id: str) -> None:
-    """Store the study as this runner's."""
+    """Store the study as this runner's. An earlier one, should it wake, finds its lease revoked."""
     study.definition["runner"] = runner_id
     async with database.transaction() as connection:
         if await _last_beat(database, study.id, runner_id) is not None:
             raise _taken(study.id)
+        await connection.execute(
+            f"UPDATE runners SET revoked = 1 WHERE {_OTHER_RUNNERS}", (runner_id, study.id)
+        )
         await connection.execute("INSERT OR REPLACE INTO studies VALUES (?, ?, ?, ?)", to_row(study))
 
 
 async def _last_beat(database: Database, study_id: str, own_id: str) -> float | None:
-    [(beat,)] = await database.rows(_LAST_BEAT, (queries.alive_since(), own_id, study_id))
+    [(beat,)] = await database.rows(_LAST_BEAT, (own_id, study_id, queries.alive_since()))
     return None if beat is None else float(beat)
 
 

@@ -17,6 +17,10 @@ async def delete_runs(database: Database, run_ids: list[str]) -> None:
         for run in await queries.select_runs(database, f"WHERE id IN {_CHOSEN}", chosen):
             if run.is_live:
                 raise StorageError(f"run {run.id} is still {run.status}: kill it first")
+        for run_id in await suspended_runs(database) & set(run_ids):
+            raise StorageError(
+                f"run {run_id} may go on: its runner is only suspended, so wake or end that first"
+            )
         studies = await database.rows(f"SELECT DISTINCT study_id FROM runs WHERE id IN {_CHOSEN}", chosen)
         await connection.execute(f"DELETE FROM runs WHERE id IN {_CHOSEN}", chosen)
         for table in TABLES_BY_RUN:
@@ -27,6 +31,27 @@ async def delete_runs(database: Database, run_ids: list[str]) -> None:
             [tuple(row) for row in studies],
         )
     await _shrink(database)
+
+
+async def suspended_runs(database: Database) -> set[str]:
+    """Those that read as interrupted, though their runner's process is still there."""
+    sql = (
+        "SELECT runs.id, pid, heartbeat FROM runs JOIN runners ON runners.id = runner_id "
+        "WHERE status IN ('running', 'paused') AND heartbeat < ? AND NOT revoked"
+    )
+    rows = await database.rows(sql, (queries.alive_since(),))
+    return {run_id for run_id, pid, heartbeat in rows if _existed_at(pid, heartbeat)}
+
+
+def _existed_at(pid: int, moment: float) -> bool:
+    """A process that began later has only been given the same number."""
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        return process.create_time() <= moment + 1 and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
 
 
 async def _shrink(database: Database) -> None:

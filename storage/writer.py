@@ -1,16 +1,22 @@
-"""A runner's one writer: it queues records without blocking, commits them in batches, and beats the heart."""
+"""A runner's one writer: it queues records, commits them in batches, and renews the runner's lease."""
 
 import asyncio
+import json
+import logging
 import os
+import sqlite3
 import time
-from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from itertools import groupby
 from pathlib import Path
 from secrets import token_hex
-from typing import Any
+from typing import Any, NamedTuple
 
-from storage.database import Database, StorageError, open_database
+import aiosqlite
+
+from storage.copying import restore_runs
+from storage.database import Database, StorageError, explained, open_database, scratch_copy
 from storage.documents import Packer
 from storage.records import Action, Call, Event, Run, Study
 from storage.rows import columns, to_row
@@ -20,41 +26,56 @@ BATCH_SECONDS = 0.05
 RETRY_SECONDS = 0.5
 PATIENCE_SECONDS = 30.0  # how long `flush` waits out a locked or full database
 
+log = logging.getLogger(__name__)
 
-def _insert(table: str, kind: type, *, revised: bool = False, verb: str = "INSERT OR REPLACE") -> str:
+
+def _insert(table: str, kind: type, *, revised: bool = False) -> str:
     names, values = list(columns(kind)), ["?"] * len(columns(kind))
     if revised:
         names.append("revision")
         values.append("(SELECT revision FROM clock)")
-    return f"{verb} INTO {table} ({', '.join(names)}) SELECT {', '.join(values)}"
+    return f"INSERT OR REPLACE INTO {table} ({', '.join(names)}) VALUES ({', '.join(values)})"
 
 
-_RUN_CHANGES = ", ".join(f"{name} = excluded.{name}" for name in (*columns(Run)[1:], "revision"))
-# A runner that was given up for dead must not overwrite a run that another has resumed, nor its steps.
-_UNLESS_TAKEN_OVER = " WHERE NOT EXISTS (SELECT 1 FROM runs WHERE id = ? AND runner_id != ?)"
 _STATEMENTS = {
-    Run: _insert("runs", Run, revised=True, verb="INSERT")
-    + f" WHERE true ON CONFLICT DO UPDATE SET {_RUN_CHANGES} WHERE runner_id = excluded.runner_id",
-    Call: _insert("calls", Call, revised=True) + _UNLESS_TAKEN_OVER,
-    Action: _insert("actions", Action) + _UNLESS_TAKEN_OVER,
+    Run: _insert("runs", Run, revised=True),
+    Call: _insert("calls", Call, revised=True),
+    Action: _insert("actions", Action),
     Event: _insert("events", Event),
     Study: _insert("studies", Study),
 }
 _SAVE_BLOB = "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)"
 _LINK_BLOB = "INSERT OR IGNORE INTO run_blobs VALUES (?, ?)"
+_RENEW_LEASE = (
+    "INSERT INTO runners (id, pid, heartbeat) VALUES (?, ?, ?) "
+    "ON CONFLICT DO UPDATE SET heartbeat = excluded.heartbeat WHERE NOT revoked"
+)
+_OWNERS = "SELECT id, runner_id FROM runs WHERE id IN (SELECT value FROM json_each(?))"
+_BAD_ROW = (sqlite3.IntegrityError, sqlite3.DataError, sqlite3.ProgrammingError, OverflowError)
 
 Record = Run | Call | Action | Event | Study
-Batch = defaultdict[str, list[tuple[Any, ...]]]
+
+
+class _Row(NamedTuple):
+    statement: str
+    run_id: str
+    values: tuple[Any, ...]
 
 
 class Writer:
     def __init__(self, database: Database) -> None:
         self.database = database
         self.on_save: Callable[[Record], None] | None = None  # for showing progress
+        self.on_notice: Callable[[str], None] | None = None
         self.runner_id = token_hex(8)
         self.failure: StorageError | None = None  # set while the queue cannot be written
-        self._queue: Batch = defaultdict(list)
+        # Runs that were resumed elsewhere or deleted while this runner was silent. Their rows are dropped.
+        self.lost: set[str] = set()
+        self.unwritable: dict[str, str] = {}  # runs of which SQLite refused a row, with its words
+        self._queue: list[_Row] = []
         self._runs: dict[str, Run] = {}
+        self._live: set[str] = set()  # as the file has them
+        self._rescued: Database | None = None  # a copy of a deleted file, until the new one has its runs
         self._has_work = asyncio.Event()
         self._committing = asyncio.Lock()
 
@@ -63,16 +84,16 @@ class Writer:
             record.runner_id = self.runner_id
             self._runs[record.id] = record  # changes often, so only its latest state is written
         else:
-            owner = (record.run_id, self.runner_id) if isinstance(record, Call | Action) else ()
-            self._queue[_STATEMENTS[type(record)]].append(to_row(record) + owner)
+            run_id = "" if isinstance(record, Study) else record.run_id
+            self._queue.append(_Row(_STATEMENTS[type(record)], run_id, to_row(record)))
         self._has_work.set()
         if self.on_save:
             self.on_save(record)
 
     def packer(self, run_id: str) -> Packer:
         def save_blob(digest: str, compressed: bool, data: bytes) -> None:
-            self._queue[_SAVE_BLOB].append((digest, compressed, data))
-            self._queue[_LINK_BLOB].append((run_id, digest))
+            self._queue.append(_Row(_SAVE_BLOB, run_id, (digest, compressed, data)))
+            self._queue.append(_Row(_LINK_BLOB, run_id, (run_id, digest)))
 
         return Packer(save_blob)
 
@@ -95,33 +116,97 @@ class Writer:
 
     async def _commit(self) -> StorageError | None:
         async with self._committing:
-            self._has_work.clear()
-            batch, runs = self._queue, self._runs
-            self._queue, self._runs = defaultdict(list), {}
             try:
-                await self._write(batch, [to_row(run) for run in runs.values()])
+                if self.database.is_detached or self._rescued:
+                    await self._restore()
+                await self._write_queue()
             except StorageError as error:
-                for statement, rows in self._queue.items():
-                    batch[statement] += rows
-                self._queue, self._runs, self.failure = batch, runs | self._runs, error
-                self._has_work.set()
+                self.failure = error
+            except Exception as error:
+                log.exception("the record could not be written")
+                self.failure = StorageError(f"the record could not be written: {error!r}")
             else:
                 self.failure = None
+            if self.failure:
+                self._has_work.set()
             return self.failure
 
-    async def _write(self, batch: Batch, runs: list[tuple[Any, ...]]) -> None:
-        async with self.database.transaction() as connection:
-            beat = (self.runner_id, os.getpid(), time.time())
-            await connection.execute("INSERT OR REPLACE INTO runners VALUES (?, ?, ?)", beat)
-            if batch or runs:
-                await connection.execute("UPDATE clock SET revision = revision + 1")
-                for statement, rows in (*batch.items(), (_STATEMENTS[Run], runs)):
-                    await connection.executemany(statement, rows)
+    async def _write_queue(self) -> None:
+        self._has_work.clear()
+        queued, runs = self._queue, self._runs
+        rows = queued + [_Row(_STATEMENTS[Run], run.id, to_row(run)) for run in runs.values()]
+        live = (self._live - runs.keys()) | {run.id for run in runs.values() if run.is_live}
+        self._queue, self._runs = [], {}
+        try:
+            async with self.database.transaction() as connection:
+                lost = await self._renew_lease(connection, self._live | {row.run_id for row in rows})
+                await self._write(connection, [row for row in rows if row.run_id not in lost])
+        except BaseException:
+            self._queue, self._runs = queued + self._queue, runs | self._runs
+            raise
+        self._live, self.lost = live | (self._live & lost), lost
+
+    async def _renew_lease(self, connection: aiosqlite.Connection, run_ids: set[str]) -> set[str]:
+        """Gives those of the runs that are no longer this runner's."""
+        renewal = await connection.execute(_RENEW_LEASE, (self.runner_id, os.getpid(), time.time()))
+        if not renewal.rowcount:
+            return run_ids
+        rows = await connection.execute_fetchall(_OWNERS, [json.dumps(list(run_ids))])
+        taken = {run_id for run_id, owner in rows if owner != self.runner_id}
+        deleted = self._live - {run_id for run_id, _ in rows}
+        return taken | deleted
+
+    async def _write(self, connection: aiosqlite.Connection, rows: list[_Row]) -> None:
+        if not rows:
+            return
+        await connection.execute("UPDATE clock SET revision = revision + 1")
+        await connection.execute("SAVEPOINT batch")
+        try:
+            for statement, group in groupby(
+                sorted(rows, key=lambda row: row.statement), lambda row: row.statement
+            ):
+                await connection.executemany(statement, [row.values for row in group])
+        except _BAD_ROW:
+            await connection.execute("ROLLBACK TO batch")
+            await self._write_singly(connection, rows)
+
+    async def _write_singly(self, connection: aiosqlite.Connection, rows: list[_Row]) -> None:
+        """Trying a refused row again would block every other for good."""
+        for row in rows:
+            try:
+                await connection.execute(row.statement, row.values)
+            except _BAD_ROW as error:
+                log.exception("a record of run %s could not be written", row.run_id)
+                self.unwritable[row.run_id] = str(error)
+
+    async def _restore(self) -> None:
+        """Start a new file in place of one that was deleted, with this runner's runs in it."""
+        database = self.database
+        with explained(database.path):
+            if not self._rescued:
+                self._rescued = Database(
+                    await scratch_copy(database.connection), database.path, read_only=True
+                )
+            if database.is_detached:
+                await database.reattach()
+            await restore_runs(self._rescued, database, self.runner_id)
+            await self._rescued.connection.close()
+        self._rescued = None
+        words = f"the database {database.path} was deleted or replaced; it has this process's runs again"
+        log.warning(words)
+        if self.on_notice:
+            self.on_notice(words)
+        for run_id in self._live:
+            self.save(Event(run_id, time.time(), 0, "warning", words))
 
     async def sign_off(self) -> None:
-        await self.flush()
+        try:
+            await self.flush()
+        finally:
+            if self._rescued:
+                await self._rescued.connection.close()
         async with self.database.transaction() as connection:
-            await connection.execute("DELETE FROM runners WHERE id = ?", (self.runner_id,))
+            await connection.execute("DELETE FROM runners WHERE id = ? AND NOT revoked", (self.runner_id,))
 
 
 @asynccontextmanager

@@ -9,7 +9,7 @@ from agent_core.browser.observation import BrowserLost, Observation
 from agent_core.browser.options import PageOptions
 from agent_core.browser.pool import BrowserPool
 from agent_core.browser.session import Session
-from agent_core.runs.recorder import Recorder
+from agent_core.runs.state import RunState
 from policies.history import Image, Result, ToolCall
 from storage.records import Action, Json
 
@@ -17,28 +17,26 @@ MOST_REOPENINGS = 3
 
 
 class Browsing:
-    def __init__(
-        self, pool: BrowserPool, options: PageOptions, recorder: Recorder, state: Json | None
-    ) -> None:
-        self.state = state  # the page and cookies, as of the latest `remember`
+    def __init__(self, pool: BrowserPool, options: PageOptions, state: RunState, saved: Json | None) -> None:
+        self.saved = saved  # the page and cookies, as of the latest `remember`
         self._pool = pool
         self._options = options
-        self._recorder = recorder
+        self._state = state
         self._session: Session | None = None
         self._reopenings = 0
 
     async def open(self, position: int, lead: str = "") -> Result:
         """The page that the run starts or resumes on."""
-        self._recorder.doing("opening the browser")
+        self._state.doing("opening the browser")
         action, began = self._action(position, "open", "{}"), time.monotonic()
         return self._finish(action, began, await self._start(lead), None)
 
     async def act(self, position: int, call: ToolCall, arguments: Json, *, last: bool) -> Result:
         assert self._session
-        recorder, action = self._recorder, self._action(position, call.name, call.arguments)
-        recorder.writer.save(action)
-        recorder.doing(self._options.secrets.mask(" ".join([call.name, *map(str, arguments.values())]))[:200])
-        await recorder.writer.flush()  # so that, after a crash, the record shows what was under way
+        state, action = self._state, self._action(position, call.name, call.arguments)
+        state.writer.save(action)
+        state.doing(self._options.secrets.mask(" ".join([call.name, *map(str, arguments.values())]))[:200])
+        await state.flush()  # so that, after a crash, the record shows what was under way
         began = time.monotonic()
         try:
             seen = await self._session.act(call.name, arguments, last=last)
@@ -49,7 +47,7 @@ class Browsing:
 
     async def remember(self) -> None:
         assert self._session
-        self.state = await self._session.checkpoint()
+        self.saved = await self._session.checkpoint()
 
     async def close(self) -> None:
         if session := self._session:
@@ -59,7 +57,7 @@ class Browsing:
     async def _start(self, lead: str) -> Observation:
         while True:
             try:
-                self._session = await self._pool.open(self._options, self.state)
+                self._session = await self._pool.open(self._options, self.saved)
                 seen = await self._session.start()
                 return _led_by(f"{lead}\n", seen) if lead else seen
             except BrowserLost as lost:
@@ -70,22 +68,20 @@ class Browsing:
         if self._reopenings == MOST_REOPENINGS:
             raise BrowserLost(f"{lost} (gave up after reopening it {MOST_REOPENINGS} times)")
         self._reopenings += 1
-        self._recorder.event("warning", f"{lost}; reopening it")
+        self._state.event("warning", f"{lost}; reopening it")
 
     def _action(self, position: int, name: str, arguments: str) -> Action:
-        run = self._recorder.run
+        run = self._state.run
         return Action(run.id, run.calls, position, name, self._options.secrets.mask(arguments))
 
     def _finish(self, action: Action, began: float, seen: Observation, call_id: str | None) -> Result:
-        recorder, shot = self._recorder, seen.screenshot
+        state, shot = self._state, seen.screenshot
         if seen.is_error:
             seen = _led_by(prompts.as_error(""), seen)
         action.state, action.seconds = "error" if seen.is_error else "done", time.monotonic() - began
-        action.url, action.title, action.text = seen.url, seen.title, recorder.packer.put(seen.text)
-        action.screenshot = recorder.packer.put_bytes(shot.jpeg) if shot else None
-        recorder.run.browser_seconds += action.seconds
-        recorder.run.page_url = seen.url
-        recorder.writer.save(action)
+        action.url, action.title, action.text = seen.url, seen.title, state.packer.put(seen.text)
+        action.screenshot = state.packer.put_bytes(shot.jpeg) if shot else None
+        state.acted(action)
         image = Image(b64encode(shot.jpeg).decode(), shot.width, shot.height) if shot else None
         return Result(seen.text, call_id, image, seen.is_error, seen.full_text)
 

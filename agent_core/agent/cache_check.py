@@ -3,6 +3,7 @@
 They have the shape of a real run: its system prompt, tools and policy, with tool results and screenshots.
 """
 
+import asyncio
 import time
 from base64 import b64encode
 from contextlib import aclosing
@@ -12,15 +13,19 @@ from io import BytesIO
 from PIL import Image as Pillow
 
 from agent_core.agent import prompts
-from agent_core.agent.caller import Caller, GaveUp
+from agent_core.agent.caller import Caller
 from agent_core.agent.conversation import Conversation
 from agent_core.agent.setup import prepare
 from agent_core.agent.steering import Steering
 from agent_core.config.settings import Config
 from agent_core.providers.client import Client
-from agent_core.runs.limits import LimitReached, Purse
-from agent_core.runs.recorder import Recorder, new_id
+from agent_core.runs import stops
+from agent_core.runs.controls import follow_controls
+from agent_core.runs.ledger import Ledger
+from agent_core.runs.miss_tracker import MissTracker
 from agent_core.runs.spec import RunSpec
+from agent_core.runs.state import RunState, new_id
+from agent_core.runs.worst_case import TotalCap
 from policies.history import History, Image, Reply, Result, ToolCall, Turn
 from policies.prompt import text_tokens
 from storage.records import Run
@@ -29,6 +34,7 @@ from storage.writer import Writer
 CALLS = 3
 MOST_COST = Decimal("0.50")  # far more than the calls cost, since each must fit in its worst case
 TASK = "Check that the prompt cache hits"
+HITS = "The second and third call read the call before from cache."
 INSTRUCTION = "This is a test of the connection. At every turn, call the read tool with no arguments."
 
 
@@ -36,23 +42,20 @@ async def check_cache(writer: Writer, model: str, base_url: str | None, config: 
     """The calls take a run's own path, and are recorded as one. It ends `answered` only if they hit."""
     setup = prepare(RunSpec(TASK, model, base_url=base_url), config)
     run = Run(new_id(), TASK, model, setup.policy.name, time.time(), spec=setup.spec.to_json())
-    recorder = Recorder(writer, run)
-    conversation = Conversation(
-        setup, recorder, prompts.preamble(run.id, setup.page), History.begin(INSTRUCTION)
-    )
-    recorder.start_clock()
-    async with aclosing(Client(setup.account)) as client:
-        caller = Caller(client, Purse(MOST_COST), recorder, conversation, Steering(setup, recorder), 60)
+    state, misses = RunState(writer, run, TotalCap(MOST_COST)), MissTracker()
+    preamble = prompts.preamble(run.id, setup.page)
+    conversation = Conversation(setup, state, misses, preamble, History.begin(INSTRUCTION))
+    state.start_clock()
+    async with aclosing(Client(setup.account)) as client, follow_controls(writer) as controls:
+        steering = Steering(setup, state, misses, controls)
+        caller = Caller(client, Ledger(state), conversation, steering, 60)
         try:
-            problem = await _first_problem(caller, conversation, setup.spec.screenshot_size)
-        except GaveUp as error:
-            problem = str(error)
-        except LimitReached as limit:
-            problem = f"the check would pass {limit}"
-    if problem:
-        recorder.end("failed", problem)
-    else:
-        recorder.end("answered", answer="The second and third call read the call before from cache.")
+            with steering.stoppable():
+                problem = await _first_problem(caller, conversation, setup.spec.screenshot_size)
+        except (Exception, asyncio.CancelledError) as error:
+            state.end(steering.stop_after(error))
+        else:
+            state.end(stops.FAILED(problem) if problem else stops.ANSWERED(), None if problem else HITS)
     return run
 
 

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 
 from agent_core.providers.writing import Preamble
 from agent_core.reuse import Reuse
-from agent_core.runs.recorder import Recorder
+from agent_core.runs.state import RunState
 from policies.history import History, Turn
 from storage.documents import Loader
 from storage.records import Json
@@ -21,13 +21,13 @@ class Checkpoint:
 
 
 class CheckpointKeeper:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, state: RunState) -> None:
+        self._state = state
         self._turns: Reuse[Turn, Json] = Reuse(asdict)
         self._preamble: str | None = None
 
     def save(self, checkpoint: Checkpoint) -> None:
-        packer, tail_image = self._recorder.packer, checkpoint.history.tail_image
+        packer, tail_image = self._state.packer, checkpoint.history.tail_image
         self._preamble = self._preamble or packer.put(asdict(checkpoint.preamble))
         document = {
             "preamble": self._preamble,
@@ -36,8 +36,7 @@ class CheckpointKeeper:
             "previous_response": checkpoint.previous_response,
             "browser": checkpoint.browser,
         }
-        self._recorder.run.checkpoint = packer.put(document, growing="turns")
-        self._recorder.save()
+        self._state.checkpointed(packer.put(document, growing="turns"))
 
 
 async def load_checkpoint(loader: Loader, digest: str) -> Checkpoint:

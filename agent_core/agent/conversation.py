@@ -8,7 +8,9 @@ from math import inf
 from agent_core.agent.setup import Setup
 from agent_core.providers.requests import RequestWriter
 from agent_core.providers.writing import Preamble
-from agent_core.runs.recorder import Recorder, Request
+from agent_core.runs.miss_tracker import MissTracker
+from agent_core.runs.recorder import Request
+from agent_core.runs.state import RunState
 from policies import compaction
 from policies.conditions import Conditions
 from policies.history import History, Result, Turn
@@ -35,13 +37,16 @@ class Draft:
 
 
 class Conversation:
-    def __init__(self, setup: Setup, recorder: Recorder, preamble: Preamble, history: History) -> None:
+    def __init__(
+        self, setup: Setup, state: RunState, misses: MissTracker, preamble: Preamble, history: History
+    ) -> None:
         self.preamble = preamble
         self.history = history
         self.previous_response: Json = {}
         self.traits = setup.model.traits  # lowered if the provider refuses a request as too big
         self._setup = setup
-        self._recorder = recorder
+        self._state = state
+        self.misses = misses
         self.writer = RequestWriter(setup.model, preamble)
         self._fixed_tokens = text_tokens(preamble.system + json.dumps(preamble.tools, separators=(",", ":")))
         self._hits: tuple[bool, ...] = ()
@@ -83,7 +88,7 @@ class Conversation:
             self._summary_failed = False
         if draft.plan.thinking_dropped and not self._told_of_thinking:
             self._told_of_thinking = True
-            self._recorder.event("warning", THINKING_LOST)
+            self._state.event("warning", THINKING_LOST)
 
     def _learn_from_counters(self, call: Call) -> None:
         if call.n == 1 or not call.tokens.cache_reported or (call.miss and call.miss.cause != "provider"):
@@ -95,7 +100,7 @@ class Conversation:
             self._markers_write, self._hits = False, ()
             is_adaptive = self._setup.policy.choose(self._conditions()) is not None
             advice = "" if is_adaptive else "; --policy auto would go back to implicit mode"
-            self._recorder.event("warning", MARKERS_IGNORED + advice)
+            self._state.event("warning", MARKERS_IGNORED + advice)
 
     def shrink(self, draft: Draft, *, in_bytes: bool) -> None:
         """The provider's limit is lower than we knew: plan for less than the request that it refused."""
@@ -115,7 +120,7 @@ class Conversation:
     def compact(self, summary: str | None) -> None:
         if not summary:
             self._summary_failed = True
-            self._recorder.event("warning", "the model gave no whole summary, so old text will be trimmed")
+            self._state.event("warning", "the model gave no whole summary, so old text will be trimmed")
             return
         before, conditions = self.history, self._conditions()
         self.history = after = compaction.compacted(before, summary, self.traits)
@@ -127,10 +132,10 @@ class Conversation:
             conditions.tokens(before),
             conditions.tokens(after),
         )
-        self._recorder.event("compaction", f"summarised {before.chars:,} characters in {len(summary):,}")
+        self._state.event("compaction", f"summarised {before.chars:,} characters in {len(summary):,}")
 
     def _conditions(self) -> Conditions:
-        run, previous = self._recorder.run, self._recorder.previous
+        run, previous = self._state.run, self.misses.previous
         least, most = SCALE_RANGE
         return Conditions(
             self.traits,

@@ -13,17 +13,19 @@ from agent_core.agent.steering import Steering
 from agent_core.browser.pool import BrowserPool
 from agent_core.providers.client import Client
 from agent_core.providers.writing import parse_arguments
-from agent_core.runs.limits import Purse
-from agent_core.runs.recorder import Recorder
+from agent_core.runs import stops
+from agent_core.runs.ledger import Ledger
+from agent_core.runs.miss_tracker import MissTracker
+from agent_core.runs.stops import Stop
 from policies.history import History, Reply, Result, Turn
 from storage import queries
-from storage.records import Status
+
+MOST_UNUSABLE_REPLIES = 5  # in a row
 
 
 @dataclass(frozen=True, slots=True)
 class Ending:
-    status: Status
-    reason: str | None = None
+    stop: Stop
     answer: str | None = None
 
 
@@ -33,40 +35,41 @@ class Shared:
 
     pool: BrowserPool
     client: Client
-    purse: Purse
 
 
 class Agent:
     def __init__(
-        self, setup: Setup, recorder: Recorder, steering: Steering, shared: Shared, saved: Checkpoint | None
+        self,
+        setup: Setup,
+        steering: Steering,
+        ledger: Ledger,
+        shared: Shared,
+        saved: Checkpoint | None,
+        misses: MissTracker,
     ) -> None:
+        state = steering.state
         task = History.begin(setup.spec.task + setup.answer_form.instruction)
-        start = saved or Checkpoint(prompts.preamble(recorder.run.id, setup.page), task, {}, None)
+        start = saved or Checkpoint(prompts.preamble(state.run.id, setup.page), task, {}, None)
         self._is_resumed = saved is not None
         self._setup = setup
-        self._recorder = recorder
+        self._state = state
         self._steering = steering
-        self._conversation = Conversation(setup, recorder, start.preamble, start.history)
+        self._conversation = Conversation(setup, state, misses, start.preamble, start.history)
         self._conversation.previous_response = start.previous_response
-        beside_record = recorder.writer.database.path.parent / "downloads" / recorder.run.id
+        beside_record = state.writer.database.path.parent / "downloads" / state.run.id
         page = replace(setup.page, download_dir=setup.page.download_dir or beside_record)
-        self._browsing = Browsing(shared.pool, page, recorder, start.browser)
-        self._caller = Caller(
-            shared.client, shared.purse, recorder, self._conversation, steering, setup.spec.stall_seconds
-        )
-        self._keeper = CheckpointKeeper(recorder)
+        self._browsing = Browsing(shared.pool, page, state, start.browser)
+        self._caller = Caller(shared.client, ledger, self._conversation, steering, setup.spec.stall_seconds)
+        self._keeper = CheckpointKeeper(state)
+        self._unusable_replies = 0
 
     async def work(self) -> Ending:
         await self._open()
         while True:
-            await self._steering.gate()
+            await self._steering.wait_if_paused()
             for note in self._steering.take_notes():
                 self._add(Turn.instruction(prompts.note(note)))
-            run = self._recorder.run
-            drift = run.drift
             if ending := await self._take(await self._caller.ask()):
-                if ending.status == "limit":  # an answer that had to be asked for is no recovery
-                    run.drift = drift
                 return ending
             self._steering.react_to_drift()
 
@@ -74,17 +77,13 @@ class Agent:
         await self._browsing.close()
 
     async def _open(self) -> None:
-        recorder, run = self._recorder, self._recorder.run
+        state, run = self._state, self._state.run
         if self._conversation.budget < self._setup.spec.history_budget:
             fitted = f"{self._conversation.budget:,} characters"
-            recorder.event("choice", f"the history budget is lowered to {fitted}, to fit the model")
+            state.event("choice", f"the history budget is lowered to {fitted}, to fit the model")
         if self._setup.model.prices is None:
-            recorder.warn(
-                "this model has no prices: only charges that the server states count toward a limit"
-            )
-        earlier = (
-            await queries.actions(recorder.writer.database, run.id, run.calls) if self._is_resumed else []
-        )
+            state.warn("this model has no prices: only charges that the server states count toward a limit")
+        earlier = await queries.actions(state.writer.database, run.id, run.calls) if self._is_resumed else []
         position = earlier[-1].position + 1 if earlier else 0
         page = await self._browsing.open(position, prompts.RESUMED if self._is_resumed else "")
         await self._browsing.remember()
@@ -97,7 +96,7 @@ class Agent:
             return None
         if stop == "refused":
             self._save()
-            return Ending("failed", f"the model refused{f': {reply.text[:300]}' if reply.text else ''}")
+            return Ending(stops.REFUSED(f": {reply.text[:300]}" if reply.text else ""))
 
         # A broken-off answer is worth having only where no better one can follow.
         if stop == "truncated" and (reply.calls or not answered.last_for):
@@ -115,8 +114,14 @@ class Agent:
         self._add(Turn(reply, tuple(results)))
 
         if answered.last_for:
-            return Ending("limit", f"reached {answered.last_for}", answer)
-        return None if answer is None else Ending("answered", None, answer)
+            return Ending(answered.last_for, answer)
+        if answer is not None:
+            return Ending(stops.ANSWERED(), answer)
+        is_unusable = stop == "truncated" or not _says_or_does_something(reply)
+        self._unusable_replies = self._unusable_replies + 1 if is_unusable else 0
+        if self._unusable_replies == MOST_UNUSABLE_REPLIES:
+            return Ending(stops.NO_USABLE_REPLY(MOST_UNUSABLE_REPLIES))
+        return None
 
     async def _do_calls(self, reply: Reply) -> tuple[list[Result], str | None]:
         """In order, up to the first error or answer."""
@@ -131,7 +136,7 @@ class Agent:
             else:
                 if self._steering.will_hold:
                     self._save(Turn(reply, tuple(results)))
-                    await self._steering.gate()
+                    await self._steering.wait_if_paused()
                 # What a resumed run is told, should this process not live to say more.
                 results[position] = prompts.error(prompts.UNKNOWN_OUTCOME, call.id)
                 self._save(Turn(reply, tuple(results)))
@@ -157,8 +162,14 @@ class Agent:
         conversation = self._conversation
         history = conversation.history.add(unfinished) if unfinished else conversation.history
         self._keeper.save(
-            Checkpoint(conversation.preamble, history, conversation.previous_response, self._browsing.state)
+            Checkpoint(conversation.preamble, history, conversation.previous_response, self._browsing.saved)
         )
+
+
+def _says_or_does_something(reply: Reply) -> bool:
+    if not reply.calls:
+        return bool(reply.text.strip())
+    return parse_arguments(reply.calls[0].arguments) is not None
 
 
 def _summary_in(reply: Reply) -> str | None:

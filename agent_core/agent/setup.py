@@ -14,7 +14,7 @@ from agent_core.errors import SetupError
 from agent_core.models.catalogue import Model, how_to_price, look_up
 from agent_core.models.families import ModelName
 from agent_core.providers.client import NO_KEY, Account
-from agent_core.runs import limits
+from agent_core.runs.limit_values import DEFAULT_LIMITS, overlaid
 from agent_core.runs.spec import OnDrift, RunSpec
 from policies.policy import Policy
 from policies.presets import policy_named
@@ -43,7 +43,7 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, nee
         policy = policy_named(spec.policy, spec.compact, spec.page_pointers)
     except ValueError as error:
         raise SetupError(str(error)) from None
-    in_force = limits.overlaid(limits.DEFAULT_LIMITS, limits.checked(spec.limits))
+    in_force = overlaid(DEFAULT_LIMITS, spec.limits)
 
     model = look_up(name, config, spec.base_url)
     # A server of the user's own often costs nothing. A hosted model never runs without a cap.

@@ -1,137 +1,137 @@
-"""The user's hand on a run: pausing it, telling it things, changing its limits and stopping it."""
+"""What the user's orders do to one of our own runs: pause it, tell it things, and break off its work."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from decimal import Decimal
 
 from agent_core.agent.setup import Setup
+from agent_core.browser.observation import BrowserLost
 from agent_core.errors import SetupError
-from agent_core.runs import limits
-from agent_core.runs.drift import OVERSPENDING
-from agent_core.runs.recorder import Recorder
-from storage.records import Control, Status
+from agent_core.runs import stops
+from agent_core.runs.controls import ControlReader
+from agent_core.runs.miss_tracker import MissTracker
+from agent_core.runs.state import SUSPENDED_SECONDS, RunState
+from agent_core.runs.stops import Stop, Stopped
+from storage.database import StorageError
+from storage.records import Control
 
 EXPIRY_WARNING_SECONDS = 60
-KILLED = "killed by the user"
+
+log = logging.getLogger(__name__)
 
 
 class Steering:
-    def __init__(self, setup: Setup, recorder: Recorder) -> None:
-        self.stopped: tuple[Status, str] | None = None
+    is_working = True
+
+    def __init__(self, setup: Setup, state: RunState, misses: MissTracker, controls: ControlReader) -> None:
+        self.state = state
         self._setup = setup
-        self._recorder = recorder
+        self._misses = misses
+        self._controls = controls
         self._task: asyncio.Task[object] | None = None
         self._notes: list[str] = []
         self._was_drifting = False
         self._going = asyncio.Event()
         self._going.set()
 
-    def obey(self, control: Control) -> None:
+    def steer(self, control: Control) -> None:
         match control.kind:
-            case "kill":
-                self.stop("killed", KILLED)
             case "pause":
                 self._going.clear()
             case "continue":
                 self._going.set()
             case "note":
                 self._notes.append(self._setup.page.secrets.mask(control.value))
-                self._recorder.event("note", self._notes[-1])
-            case "limits":
-                self._change_limits(control.value)
+                self.state.event("note", self._notes[-1])
+            case unknown:
+                raise SetupError(f"{unknown!r:.40} is unknown")
 
-    def stop(self, status: Status, reason: str) -> None:
-        if self.stopped is None:
-            self.stopped = status, reason
-            if self._task:
-                self._task.cancel()
+    def cut_short(self) -> None:
+        # The run's own task finds the stop by itself, and a second cancellation would upset its tidying.
+        if self._task and self._task is not asyncio.current_task():
+            self._task.cancel()
+            self._task = None
 
     @contextmanager
     def stoppable(self) -> Iterator[None]:
-        """Inside, `stop` cancels the current task."""
-        if self.stopped:
-            raise asyncio.CancelledError
-        self._task = asyncio.current_task()
+        """Inside, the run takes orders, and a stop cancels the current task."""
+        self.state.raise_if_stopped()
+        self._task, self._controls.runs[self.state.run.id] = asyncio.current_task(), self
         try:
             yield
         finally:
             self._task = None
+            del self._controls.runs[self.state.run.id]
 
-    @property
-    def cost_limit(self) -> Decimal:
-        return self._recorder.run.limits.cost or Decimal(0)
+    def stop_after(self, error: BaseException) -> Stop:
+        """Why the run ends, now that its work has raised this."""
+        if isinstance(error, Stopped):
+            stop = error.stop
+        elif isinstance(error, asyncio.CancelledError):
+            stop = stops.INTERRUPTED("its runner was cancelled")
+        elif isinstance(error, BrowserLost | StorageError):
+            stop = stops.FAILED(error)
+        else:
+            log.error("run %s failed", self.state.run.id, exc_info=error)
+            stop = stops.INTERNAL_ERROR(error)
+        return self.state.stop or stop
 
     def take_notes(self) -> list[str]:
         notes, self._notes = self._notes, []
         return notes
 
-    def check_time(self) -> None:
-        run = self._recorder.run
-        if run.limits.seconds is not None and run.elapsed(time.time()) > run.limits.seconds:
-            self.stop("limit", f"reached {limits.describe(run.limits, 'seconds')}")
-
     @property
     def will_hold(self) -> bool:
-        return self.stopped is not None or not self._going.is_set()
+        return self.state.stop is not None or not self._going.is_set()
 
-    async def gate(self) -> None:
+    async def clear_to_send(self) -> None:
+        """Return once the call is in the file, the run is still this runner's, and no kill is waiting."""
+        while True:
+            began = time.time()
+            await self.state.flush()
+            await self._controls.poll()
+            self.state.raise_if_stopped()
+            if time.time() - began < SUSPENDED_SECONDS:  # else what was just learnt may be stale
+                return
+
+    async def wait_if_paused(self) -> None:
         """Called before each call and each action: the only places where a run stands still."""
-        if self.stopped:  # also where a library has swallowed the cancellation
-            raise asyncio.CancelledError
-        if self._going.is_set():
-            return
-        recorder, run = self._recorder, self._recorder.run
-        recorder.stop_clock()
-        run.status, standing_notice = "paused", run.notice
-        recorder.event("pause", f"paused{self._expiry_words()}")
-        recorder.doing("paused")
-        await self._wait_minding_cache()
-        run.status, run.notice = "running", standing_notice
-        recorder.start_clock()
-        recorder.event("continue", "continued")
-        recorder.doing("")
+        state = self.state
+        state.raise_if_stopped()  # also where a library has swallowed the cancellation
+        if not self._going.is_set():
+            notice = state.run.notice
+            state.pause(f"paused{self._expiry_words()}")
+            await self._wait_minding_cache()
+            state.unpause(notice)
 
     def react_to_drift(self) -> None:
-        drift, action = self._recorder.run.drift, self._setup.spec.on_drift
-        if action == "kill" and drift and drift.startswith(OVERSPENDING):
-            drift = None  # the limit will stop it, and with an answer
-        if drift and not self._was_drifting:
+        run, action = self.state.run, self._setup.spec.on_drift
+        # A limit will stop a run that overspends, and with an answer.
+        is_drifting = run.drift_kind is not None and not (action == "kill" and run.drift_kind == "spend")
+        if is_drifting and not self._was_drifting:
             if action == "kill":
-                self.stop("killed", f"drift: {drift}")
+                self.state.request_stop(stops.DRIFT(run.drift))
             elif action == "pause":
                 self._going.clear()
-        self._was_drifting = drift is not None
+        self._was_drifting = is_drifting
 
     async def _wait_minding_cache(self) -> None:
-        if expires_at := self._recorder.run.cache_expires_at:
+        if expires_at := self.state.run.cache_expires_at:
             for at in (expires_at - EXPIRY_WARNING_SECONDS, expires_at + 1):
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._going.wait(), at - time.time())
                     return
-                self._recorder.warn(f"paused{self._expiry_words()}")
+                self.state.warn(f"paused{self._expiry_words()}")
         await self._going.wait()
 
     def _expiry_words(self) -> str:
-        recorder, prices = self._recorder, self._setup.model.prices
-        if not (expires_at := recorder.run.cache_expires_at):
+        previous, prices = self._misses.previous, self._setup.model.prices
+        if not (expires_at := self.state.run.cache_expires_at):
             return ""
         when = time.strftime("%H:%M:%S", time.localtime(expires_at))
         words = f"; the cache {'expires' if time.time() < expires_at else 'expired'} at {when}"
-        if prices and recorder.previous:
-            rewrite = prices.worst_cost(recorder.previous.tokens.prompt, 0)
-            words += f", and writing it again costs about ${rewrite:.3f}"
+        if prices and previous:
+            words += f", and writing it again costs about ${prices.worst_cost(previous.tokens.prompt, 0):.3f}"
         return words
-
-    def _change_limits(self, value: str) -> None:
-        recorder, run = self._recorder, self._recorder.run
-        try:
-            changed = limits.changed_by_control(run.limits, value)
-        except SetupError as error:
-            recorder.event("warning", f"the limits were not changed: {error}")
-            return
-        if changes := limits.differences(run.limits, changed):
-            run.limits = changed
-            recorder.event("limits", f"now under {changes}")
-            recorder.save()

@@ -9,14 +9,14 @@ from aiohttp import web
 from agent_core.proxy.recording import Recording, State
 from agent_core.proxy.refusal import Refusal
 from agent_core.proxy.routes import Route
-from agent_core.proxy.supervisor import Watch
+from agent_core.proxy.supervisor import Supervisor
 from agent_core.proxy.upstream import Unreachable, Upstream, end_to_end
 
 
 class Exchange:
-    def __init__(self, request: web.BaseRequest, route: Route, watch: Watch) -> None:
+    def __init__(self, request: web.BaseRequest, route: Route, supervisor: Supervisor) -> None:
         self._request, self._route = request, route
-        self._recording = route.api and Recording(watch, route.api, route, request, self.cut)
+        self._recording = route.api and Recording(supervisor, route.api, route, request, self.cut)
         self._response: web.StreamResponse | None = None  # once it has begun
         self._scope = asyncio.timeout(None)
         self._refusal: Refusal | None = None
@@ -60,7 +60,7 @@ class Exchange:
                 recording.feed(chunk)
             await response.write(chunk)
             # A client that has its last event may hang up, or call again, before the body formally ends.
-            if recording and recording.tap and recording.tap.has_ended:
+            if recording and recording.reader and recording.reader.has_ended:
                 recording.end("done")
         if recording:
             recording.feed(b"")
@@ -72,11 +72,11 @@ class Exchange:
             self._recording.end(state, error)
 
     async def _break_off(self, refusal: Refusal) -> web.StreamResponse:
-        response, tap = self._response, self._recording and self._recording.tap
+        response, reader = self._response, self._recording and self._recording.reader
         self._end("cancelled", refusal.words)
         if response is None:
             raise replace(refusal)
-        if self._route.api and tap and tap.takes_event and response.content_length is None:
+        if self._route.api and reader and reader.takes_event and response.content_length is None:
             await response.write(refusal.event(self._route.api))
             return response
         return self._hang_up()

@@ -3,18 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from agent_core.proxy.matching import Kinship, Shape
+from agent_core.proxy.matching import Match, Shape
 from agent_core.proxy.runs import Conversation, ProxiedRun
 from policies.prompt import Prompt
 
 MOST_CONVERSATIONS = 500  # of live and closed runs, and as many again of stopped ones
 MOST_BYTES = 512_000_000
 REPEAT_SECONDS = 30.0  # after this much quiet, a stopped run's opening request starts a new run
-_BRIEF = ("tools", "system")
+_INSTRUCTIONS = ("tools", "system")
 
 
 @dataclass(frozen=True, slots=True)
-class Clues:
+class Evidence:
     shape: Shape
     model: str
     name: str | None
@@ -27,14 +27,16 @@ class Conversations:
         self._idle_seconds = idle_seconds
         self._known: dict[Conversation, None] = {}  # the least recently seen first
 
-    def continued_by(self, clues: Clues, now: float) -> Conversation | None:
-        candidates = [known for known in self._known if clues.name in (None, known.owner.name)]
-        if clues.link:  # such a request holds only its newest turn, which says nothing about whose it is
-            return next((known for known in reversed(candidates) if clues.link in known.links), None)
+    def continued_by(self, evidence: Evidence, now: float) -> Conversation | None:
+        candidates = [known for known in self._known if evidence.name in (None, known.owner.name)]
+        if evidence.link:  # such a request holds only its newest turn, which says nothing about whose it is
+            return next((known for known in reversed(candidates) if evidence.link in known.links), None)
         ranked = [
-            (_rank(known, kinship, clues), known)
+            (_rank(known, match, evidence), known)
             for known in candidates
-            if (kinship := known.trail.kinship(clues.shape, takes_repeat=_takes_repeat(known, clues, now)))
+            if (
+                match := known.matcher.match(evidence.shape, takes_repeat=_takes_repeat(known, evidence, now))
+            )
         ]
         return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
@@ -47,8 +49,8 @@ class Conversations:
 
     def nearest(self, owner: ProxiedRun, prompt: Prompt) -> Conversation | None:
         """In a named run, the call that a request with no history of its own should have read from."""
-        own = (known for known in reversed(self._known) if known.owner is owner and known.previous)
-        return next((known for known in own if same_brief(known.prompt, prompt)), None)
+        own = (known for known in reversed(self._known) if known.owner is owner and known.misses.previous)
+        return next((known for known in own if same_instructions(known.prompt, prompt)), None)
 
     def touch(self, conversation: Conversation, now: float) -> None:
         conversation.seen_at = conversation.owner.seen_at = now
@@ -68,26 +70,26 @@ class Conversations:
         return {known.owner for known in gone} - {known.owner for known in self._known}
 
 
-def _rank(known: Conversation, kinship: Kinship, clues: Clues) -> tuple[float, ...]:
+def _rank(known: Conversation, match: Match, evidence: Evidence) -> tuple[float, ...]:
     """Of twins that cannot be told apart, one that is free to go on is taken."""
-    likeness = (kinship.shared_start, known.owner.run.model == clues.model, kinship.shared)
+    likeness = (match.shared_start, known.owner.run.model == evidence.model, match.shared)
     is_free = (not known.calls_out, not known.owner.refusal)
-    return kinship.is_in_step, kinship.echoes_reply, kinship.is_due, *likeness, *is_free, known.seen_at
+    return match.is_in_step, match.echoes_reply, match.is_due, *likeness, *is_free, known.seen_at
 
 
-def _takes_repeat(known: Conversation, clues: Clues, now: float) -> bool:
+def _takes_repeat(known: Conversation, evidence: Evidence, now: float) -> bool:
     """The same request again is a retry if the first try came to nothing. Otherwise it is a twin's."""
-    if clues.is_retry:
+    if evidence.is_retry:
         return True
     if known.owner.refusal:
         return now - known.owner.seen_at < REPEAT_SECONDS
-    return known.owner.run.is_live and not (known.trail.is_answered or known.calls_out)
+    return known.owner.run.is_live and not (known.matcher.is_answered or known.calls_out)
 
 
 def _beyond_bounds(oldest_first: list[Conversation]) -> Iterator[Conversation]:
     count, size = len(oldest_first), sum(known.size for known in oldest_first)
     # Calls that were never continued go first, so that a flood of them cannot push out an agent at work.
-    for known in sorted(oldest_first, key=lambda known: known.owner.run.is_live and known.trail.has_moved):
+    for known in sorted(oldest_first, key=lambda known: known.owner.run.is_live and known.matcher.has_moved):
         if count <= MOST_CONVERSATIONS and size <= MOST_BYTES:
             return
         if not known.calls_out:
@@ -95,10 +97,10 @@ def _beyond_bounds(oldest_first: list[Conversation]) -> Iterator[Conversation]:
             yield known
 
 
-def same_brief(one: Prompt, other: Prompt) -> bool:
+def same_instructions(one: Prompt, other: Prompt) -> bool:
     """Whether the tools and system prompts are at least half the same words, as after an edit."""
     ours, theirs = (
-        {word for block in prompt.blocks if block.section in _BRIEF for word in block.text.split()}
+        {word for block in prompt.blocks if block.section in _INSTRUCTIONS for word in block.text.split()}
         for prompt in (one, other)
     )
     return 2 * len(ours & theirs) >= max(len(ours), len(theirs))

@@ -48,7 +48,7 @@ class Shape:
 
 
 @dataclass(frozen=True, slots=True)
-class Kinship:
+class Match:
     is_in_step: bool  # its turns end just where this conversation's next request would have them
     echoes_reply: bool
     is_due: bool  # the next step after an answer, or the same again after a failure
@@ -56,7 +56,7 @@ class Kinship:
     shared: int
 
 
-class Trail:
+class Matcher:
     """What a conversation's next request can be recognised by."""
 
     def __init__(self, first: Shape) -> None:
@@ -77,7 +77,7 @@ class Trail:
         self._phrases: list[str] = []
         self.is_answered = False
 
-    def hear(self, reading: Reading) -> None:
+    def note_reply(self, reading: Reading) -> None:
         reply, self.is_answered = reading.reply, True
         # A compaction comes back as nothing but its sealed summary.
         seals = [json.loads(part.json).get("encrypted_content") or "" for part in reply.parts]
@@ -99,7 +99,7 @@ class Trail:
     def forget_text(self) -> None:
         self._last = replace(self._last, newest="")
 
-    def kinship(self, request: Shape, *, takes_repeat: bool) -> Kinship | None:
+    def match(self, request: Shape, *, takes_repeat: bool) -> Match | None:
         """None if the request belongs elsewhere. With `takes_repeat`, the last request may come again."""
         last = self._last
         shared = len(request.held & last.held)
@@ -112,7 +112,7 @@ class Trail:
             return None
         adds_turn = request.joints[-2:-1] == last.joints[-1:]
         is_in_step = bool(last.joints) and (adds_turn if self.is_answered else is_repeat)
-        return Kinship(is_in_step, echoes, goes_on if self.is_answered else is_repeat, start, shared)
+        return Match(is_in_step, echoes, goes_on if self.is_answered else is_repeat, start, shared)
 
     def _shares_only_replies(self, request: Shape) -> bool:
         """Any agent may have been told "ok": with a task of its own, that is not enough."""

@@ -33,7 +33,7 @@ class Unpacker:
         return data
 
 
-class Tap:
+class ResponseReader:
     """Gathers a response, streamed or whole."""
 
     def __init__(self, api: Api, headers: Mapping[str, str], most: int) -> None:

@@ -5,15 +5,19 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from agent_core.analysis.misses import Sent
+from agent_core.errors import SetupError
 from agent_core.providers.registry import PromptReader
 from agent_core.providers.responses.chains import Chain
-from agent_core.proxy.allowance import WorstCase
-from agent_core.proxy.matching import Trail
+from agent_core.proxy.matching import Matcher
 from agent_core.proxy.refusal import Refusal
-from agent_core.runs.recorder import Recorder
+from agent_core.runs import stops
+from agent_core.runs.drift import DriftTracker
+from agent_core.runs.ledger import Ledger
+from agent_core.runs.miss_tracker import MissTracker
+from agent_core.runs.state import RunState
+from agent_core.runs.stops import Stop
 from policies.prompt import Prompt
-from storage.records import Run, Status
+from storage.records import Control, Run
 
 TASK_CHARS = 2000
 _TAGGED_TASK = re.compile(r"<(user_request|task)>(.+?)</\1>", re.DOTALL)
@@ -21,6 +25,7 @@ _NO_PROMPT = Prompt(())
 _BYTES_PER_CHAR = 4  # of a prompt's text, with its hashes and its copies
 
 Cut = Callable[[Refusal], None]
+Say = Callable[[str], None]
 
 
 @dataclass(eq=False)
@@ -28,11 +33,12 @@ class Conversation:
     """Calls that each continue the one before. A run holds one, and any that are named for it or quote it."""
 
     owner: "ProxiedRun"
-    trail: Trail
+    matcher: Matcher
     chain: Chain = field(default_factory=Chain)
     links: set[str] = field(default_factory=set)  # ids by which a request can continue it at the provider
     reader: PromptReader | None = None  # kept only for a chain, whose earlier items it then skips
-    previous: Sent | None = None  # the latest call that the provider counted
+    misses: MissTracker = field(default_factory=MissTracker)
+    drift: DriftTracker = field(default_factory=DriftTracker)
     prompt: Prompt = _NO_PROMPT  # of the latest request
     calls_out: int = 0
     prompt_bytes: int = 0  # about how much it keeps in memory
@@ -49,52 +55,60 @@ class Conversation:
 
     def forget_content(self) -> None:
         """Hashes are enough to refuse what continues a stopped run."""
-        self.chain, self.chain_bytes, self.reader, self.previous = Chain(), 0, None, None
+        self.chain, self.chain_bytes, self.reader = Chain(), 0, None
+        self.misses, self.drift = MissTracker(), DriftTracker()
         self.keep(_NO_PROMPT)
-        self.trail.forget_text()
+        self.matcher.forget_text()
 
 
 class ProxiedRun:
-    def __init__(self, recorder: Recorder, name: str | None) -> None:
-        self.recorder, self.name = recorder, name
-        self.calls: dict[Cut, WorstCase] = {}  # in flight
+    def __init__(self, state: RunState, ledger: Ledger, name: str | None, say: Say) -> None:
+        self.state, self.ledger, self.name = state, ledger, name
+        self.calls: set[Cut] = set()  # in flight
         self.waiting = 0  # calls for which the limits have no room until those in flight are settled
         self.refusal: Refusal | None = None  # once it is killed or at a limit
+        self.drifting: Conversation | None = None  # the one that raised the run's flag
         self.answer: str | None = None
         self.seen_at = time.time()
-        recorder.start_clock()
+        self._say = say
+        state.start_clock()
 
     @property
     def run(self) -> Run:
-        return self.recorder.run
+        return self.state.run
 
-    def stop(self, status: Status, reason: str) -> Refusal:
+    @property
+    def is_working(self) -> bool:
+        return bool(self.calls)
+
+    def steer(self, control: Control) -> None:
+        raise SetupError(f"a proxied run takes no {control.kind:.40}: only kill and limits")
+
+    def stop(self, stop: Stop) -> Refusal:
         """End the run for good. Calls in flight go on until they are cut."""
-        way_out = f"; a new run needs another name than {self.name!r}" if self.name else ""
-        self.refusal = Refusal(403, status, f"run {self.run.id} was stopped: {reason}{way_out}")
-        self.seen_at = time.time()
-        self._end(status, reason)
+        if self.refusal is None:
+            way_out = f"; a new run needs another name than {self.name!r}" if self.name else ""
+            words = f"run {self.run.id} was stopped: {stop.words}{way_out}"
+            self.refusal, self.seen_at = Refusal(403, stop.reason.status, words), time.time()
+            self.state.end(stop, self.answer)
+            self._say(f"run {self.run.id} stopped: {stop.words}")
         return self.refusal
 
-    def cut_calls(self, refusal: Refusal) -> None:
-        for cut in self.calls:
-            cut(refusal)
+    def cut_short(self) -> None:
+        if self.state.stop and self.run.is_live:
+            refusal = self.stop(self.state.stop)
+            for cut in self.calls:
+                cut(refusal)
 
     def close(self, reason: str) -> None:
-        # The wait for a call that never came is no part of the run's time.
-        self.run.active_seconds, self.run.active_since = self.run.elapsed(self.seen_at), None
-        self._end("closed", reason)
+        if self.run.is_live:
+            self.state.stop_clock(self.seen_at)  # the wait for a call that never came is no part of its time
+            self.state.end(stops.CLOSED(reason), self.answer)
+            self._say(f"run {self.run.id} closed: {reason}")
 
     def reopen(self) -> None:
-        run = self.run
-        run.status, run.reason, run.ended_at, run.answer = "running", None, None, None
-        self.recorder.start_clock()
-        self.recorder.event("resume", "the conversation went on")
-
-    def _end(self, status: Status, reason: str) -> None:
-        self.recorder.end(status, reason, self.answer)
-        # An ended run can be deleted, and the packer must not count on blobs that went with it.
-        self.recorder.packer = self.recorder.writer.packer(self.run.id)
+        self.state.reopen("the conversation went on", keep_answer=False)
+        self.state.start_clock()
 
 
 def task_of(prompt: Prompt) -> str:

@@ -16,8 +16,10 @@ from agent_core.proxy.exchange import Exchange
 from agent_core.proxy.options import ProxyOptions
 from agent_core.proxy.recording import describe_fault
 from agent_core.proxy.refusal import Refusal
-from agent_core.proxy.supervisor import Say, Watch
+from agent_core.proxy.runs import Say
+from agent_core.proxy.supervisor import Supervisor
 from agent_core.proxy.upstream import LONGEST_HEADER, Upstream
+from agent_core.runs.controls import follow_controls, repeat
 from storage.writer import open_writer
 
 GRACE_SECONDS = 3.0  # for the calls in flight when the proxy stops
@@ -27,13 +29,13 @@ BACKLOG = 1024
 _SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
 
 
-class _Front:
-    def __init__(self, watch: Watch, upstream: Upstream) -> None:
-        self._watch, self._upstream = watch, upstream
+class _Handler:
+    def __init__(self, supervisor: Supervisor, upstream: Upstream) -> None:
+        self._supervisor, self._upstream = supervisor, upstream
         self._exchanges: dict[Exchange, asyncio.Future[None]] = {}
 
     async def serve(self, request: web.BaseRequest) -> web.StreamResponse:
-        route, options = routes.route_of(request), self._watch.options
+        route, options = routes.route_of(request), self._supervisor.options
         try:
             routes.check(request, route, options)
             return await self._carry(request, route, await routes.read_body(request, options.max_body_bytes))
@@ -41,11 +43,11 @@ class _Front:
             return refusal.response(routes.dialect_of(request, route))
         except Exception as error:
             if not isinstance(error, ConnectionError):
-                self._watch.say(f"a request could not be passed on: {describe_fault(error)}")
+                self._supervisor.say(f"a request could not be passed on: {describe_fault(error)}")
             raise
 
     async def _carry(self, request: web.BaseRequest, route: routes.Route, body: bytes) -> web.StreamResponse:
-        exchange = Exchange(request, route, self._watch)
+        exchange = Exchange(request, route, self._supervisor)
         self._exchanges[exchange] = asyncio.get_running_loop().create_future()
         try:
             return await exchange.carry(self._upstream, body)
@@ -64,16 +66,19 @@ class _Front:
 async def serve(database: Path, options: ProxyOptions, config: Config, say: Say) -> AsyncIterator[str]:
     """Gives the URL at which the proxy listens. `say` gets a line for each thing worth telling."""
     async with AsyncExitStack() as stack:
-        watch = Watch(await stack.enter_async_context(open_writer(database)), options, config, say)
-        stack.callback(watch.close_all, "the proxy was stopped")
-        for chore in (watch.keep_house(), watch.obey_controls()):
-            stack.callback(asyncio.create_task(chore).cancel)
+        writer = await stack.enter_async_context(open_writer(database))
+        writer.on_notice = say
+        supervisor = Supervisor(
+            writer, await stack.enter_async_context(follow_controls(writer)), options, config, say
+        )
+        stack.callback(supervisor.close_all, "the proxy was stopped")
+        stack.callback(asyncio.create_task(repeat(supervisor.tidy)).cancel)
         upstream = Upstream(options.upstream)
         stack.push_async_callback(upstream.close)
 
-        front = _Front(watch, upstream)
+        handler = _Handler(supervisor, upstream)
         server = web.Server(
-            front.serve,
+            handler.serve,
             handler_cancellation=True,
             auto_decompress=False,
             access_log=None,
@@ -95,4 +100,4 @@ async def serve(database: Path, options: ProxyOptions, config: Config, say: Say)
         finally:
             await site.stop()
             server.pre_shutdown()
-            await front.drain()
+            await handler.drain()

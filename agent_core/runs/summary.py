@@ -14,6 +14,7 @@ def run_json(run: Run) -> Json:
         "answer": run.answer,
         "task": run.task,
         "model": run.model,
+        "models": run.models,
         "policy": run.policy,
         "simulated": run.simulated,
         "started": timestamp(run.created_at),
@@ -35,6 +36,7 @@ def full_json(run: Run, calls: list[Call]) -> Json:
 def call_json(call: Call) -> Json:
     return {
         "n": call.n,
+        "model": call.model,
         "kind": call.kind,
         "state": call.state,
         "tokens": tokens_json(call.tokens),

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 
 from agent_core.agent.runner import Runner
 from agent_core.agent.setup import Setup
-from agent_core.agent.steering import KILLED
-from agent_core.runs.recorder import new_id
+from agent_core.runs import stops
+from agent_core.runs.state import RunState, new_id
 from agent_core.study.design import Design
 from agent_core.study.matrix import Condition
-from agent_core.study.progress import KILLED_WITH_STUDY, Standing, cap_that_stopped, is_result, spent
+from agent_core.study.progress import Standing, cap_that_stopped, is_result, spent_at_most
 from storage import studies, upkeep
 from storage.database import open_database
 from storage.records import Run, Study
@@ -41,35 +41,33 @@ async def start_runs(
     A run that was cut off starts again: resumed, it would pay for a cold cache and skew its condition.
     """
     await _clear_old_queue(writer, study, standing)
-    runner.purse.spent = spent(standing.runs)
+    runner.total.used = spent_at_most(standing.runs)
     started = [runner.start(setups[cell.condition], study.id, cell.key) for cell in standing.to_run]
-
-    by_task = {one.done: one.run for one in started}
-
-    runs = list(by_task.values())
+    unfinished = {one.done: one.state for one in started}
 
     def when_done(task: asyncio.Task[None]) -> None:
-        ended = by_task.pop(task)
-        if ended.reason and cap_that_stopped(ended):
-            for run in by_task.values():
-                if not run.calls:
-                    runner.stop(run.id, "limit", ended.reason)
-        if not by_task:
-            _note_kill_of_all(writer, runs)
+        ended = unfinished.pop(task)
+        if ended.stop and cap_that_stopped(ended.run):
+            for state in unfinished.values():
+                if not state.run.calls:
+                    state.request_stop(ended.stop)
+        if not unfinished:
+            _note_kill_of_all([one.state for one in started])
 
-    for task in by_task:
+    for task in unfinished:
         task.add_done_callback(when_done)
     await writer.flush()
-    return runs
+    return [one.run for one in started]
 
 
-def _note_kill_of_all(writer: Writer, runs: list[Run]) -> None:
+def _note_kill_of_all(states: list[RunState]) -> None:
     """Killing one run judges it. Killing all that were left only stops the study, and yields no results."""
-    end = max(run.ended_at or 0 for run in runs)
-    last = [run for run in runs if run.reason == KILLED and (run.ended_at or 0) > end - TOGETHER_SECONDS]
-    for run in last if len(last) > 1 else ():
-        run.reason = KILLED_WITH_STUDY
-        writer.save(run)
+    since = max(state.run.ended_at or 0 for state in states) - TOGETHER_SECONDS
+    last = [
+        state for state in states if stops.KILLED.stopped(state.run) and (state.run.ended_at or 0) > since
+    ]
+    for state in last if len(last) > 1 else ():
+        state.end(stops.STUDY_KILLED())
 
 
 async def _clear_old_queue(writer: Writer, study: Study, standing: Standing) -> None:

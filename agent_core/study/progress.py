@@ -1,18 +1,16 @@
 """Where a study stands: which of its runs are results, which are still to make, and what it has spent."""
 
-import re
 from dataclasses import dataclass
 from decimal import Decimal
 
-from agent_core.runs.limits import Purse
+from agent_core.runs import stops
+from agent_core.runs.limits import TOTAL_COST
 from agent_core.study.design import Design
 from agent_core.study.matrix import Cell, cells
 from agent_core.study.settings import RunSettings, Settings
 from storage import queries
 from storage.database import Database
 from storage.records import Run, Study
-
-KILLED_WITH_STUDY = "killed by the user, with the rest of its study"
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,17 +29,18 @@ def spent(runs: list[Run]) -> Decimal:
     return sum((run.cost for run in runs if run.cost), Decimal(0))
 
 
+def spent_at_most(runs: list[Run]) -> Decimal:
+    """What the study's cap counts."""
+    return sum((run.worst_cost for run in runs), Decimal(0))
+
+
 def cap_that_stopped(run: Run) -> Decimal | None:
-    reason = run.reason or ""
-    if run.status != "limit" or not (amount := re.search(r"\$([0-9]+(?:\.[0-9]+)?)$", reason)):
-        return None
-    cap = Decimal(amount[1])
-    return cap if reason.endswith(Purse(cap).description) else None
+    return run.stop_limit if TOTAL_COST.reason.stopped(run) else None
 
 
 def is_result(run: Run) -> bool:
     """Whether a run's ending says something about its condition, and not just about the study's luck."""
-    if run.is_live or run.status == "interrupted" or run.reason == KILLED_WITH_STUDY or cap_that_stopped(run):
+    if run.is_live or run.status == "interrupted" or stops.STUDY_KILLED.stopped(run) or cap_that_stopped(run):
         return False
     return run.status not in ("failed", "killed") or run.tokens.total > 0
 
@@ -66,7 +65,7 @@ async def find_standing(database: Database | None, design: Design, *, retry: boo
     }
     to_run = [cell for cell in cells(design.settings) if cell not in finished]
     cap = design.settings.total_cap
-    is_at_cap = spent(runs) >= cap or any(cap <= (cap_that_stopped(run) or 0) for run in runs)
+    is_at_cap = spent_at_most(runs) >= cap or any(cap <= (cap_that_stopped(run) or 0) for run in runs)
     return Standing(study, runs, to_run, is_at_cap and bool(to_run))
 
 

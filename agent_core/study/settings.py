@@ -10,7 +10,7 @@ from agent_core.agent.setup import LEAST_BUDGET
 from agent_core.config.files import Table, near_match
 from agent_core.errors import SetupError
 from agent_core.providers.lookup import parse_model
-from agent_core.runs import limits
+from agent_core.runs import limit_values
 from policies.conditions import DEFAULT_BUDGET
 from policies.presets import NAMES, WELL_KNOWN, policy_named
 from storage.records import Json, Limits
@@ -36,7 +36,7 @@ def _model(name: str) -> str:
 def _limit(field: str) -> BeforeValidator:
     def parse(value: object) -> object:
         try:
-            return None if value is None else limits.parse_limit(field, str(value))
+            return None if value is None else limit_values.parse_limit(field, str(value))
         except SetupError as error:
             raise ValueError(str(error)) from None
 
@@ -141,7 +141,7 @@ class Settings(RunSettings):
 
     @property
     def total_cap(self) -> Decimal:
-        return self.max_total_cost or max(limits.DEFAULT_TOTAL_COST, self.max_cost or Decimal(0))
+        return self.max_total_cost or max(limit_values.DEFAULT_TOTAL_COST, self.max_cost or Decimal(0))
 
     @model_validator(mode="after")
     def _check_together(self) -> Self:

@@ -26,9 +26,9 @@ from tests.support.rig import FINISH
 FORMATS = Path(__file__).with_name("formats")
 
 
-@pytest.fixture(params=range(1, len(MIGRATIONS) + 1))
+@pytest.fixture(params=sorted(FORMATS.glob("format-*.db")), ids=lambda path: path.stem)
 def released(request):
-    return FORMATS / f"format-{request.param}.db"
+    return request.param
 
 
 @pytest.fixture

@@ -78,9 +78,8 @@ async def test_a_runner_gets_only_its_own_controls_in_order(writer, silent):
     await asyncio.gather(writer.flush(), silent.flush())
     for order in [("mine", "note", "£ \ud800"), ("theirs", "kill"), ("mine", "pause")]:
         await controls.send(writer.database, *order)
-    note, pause = await controls.waiting(writer.database, writer.runner_id, 0)
+    note, pause = await controls.waiting(writer.database, writer.runner_id, ["mine", "theirs"])
     assert (note.value, pause.kind) == ("£ ?", "pause")
-    assert await controls.waiting(writer.database, writer.runner_id, note.id) == [pause]
 
 
 async def test_a_claim_drops_old_orders_and_shuts_the_old_runner_out(writer, silent):
@@ -89,14 +88,13 @@ async def test_a_claim_drops_old_orders_and_shuts_the_old_runner_out(writer, sil
     await fall_silent(silent)
     await controls.send(database, "run1", "kill")
     await controls.claim(database, await queries.find_run(database, "run1"), writer.runner_id)
-    assert await controls.waiting(database, writer.runner_id, 0) == []
+    assert await controls.waiting(database, writer.runner_id, ["run1"]) == []
 
     stale.status = "failed"
     silent.save(stale)
     await silent.flush()
     assert (await queries.find_run(database, "run1")).status == "running"
-    assert await controls.taken_over(database, silent.runner_id, ["run1"]) == ["run1"]
-    assert await controls.taken_over(database, writer.runner_id, ["run1"]) == []
+    assert (silent.lost, writer.lost) == ({"run1"}, set())
 
 
 async def test_a_runner_that_was_shut_out_cannot_overwrite_the_new_runners_calls(writer, silent):

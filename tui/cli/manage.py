@@ -35,11 +35,16 @@ def kill(run_id: str, db: Path) -> int:
         return run
 
     run = read(db, lambda database: queries.find_run(database, run_id))
-    if not run.is_live:
+    if not run.can_be_killed:
         say(f"Run {run.id} had already ended: {run.status}.")
         return 0
     run = asyncio.run(stop(run))
-    say(f"Run {run.id} was told to stop, but has not yet." if run.is_live else headline(run))
+    if run.is_live:
+        say(f"Run {run.id} was told to stop, but has not yet.")
+    elif run.can_be_killed:
+        say(f"Run {run.id}'s runner is suspended or dead. The kill waits for it: it will make no call.")
+    else:
+        say(headline(run))
     return int(run.is_live)
 
 
@@ -58,7 +63,9 @@ def clean(days: int, yes: bool, db: Path) -> None:
     """Remove old runs, and give their space back."""
     cutoff = time.time() - days * DAY_SECONDS
     begun = read(db, lambda database: queries.search_runs(database, queries.RunFilter(until=cutoff)))
-    old = [run.id for run in begun if not run.is_live and (run.ended_at or 0) <= cutoff]
+    suspended = read(db, upkeep.suspended_runs)
+    ended = (run.id for run in begun if not run.is_live and (run.ended_at or 0) <= cutoff)
+    old = [run_id for run_id in ended if run_id not in suspended]
     runs = f"{len(old):,} run{'s' * (len(old) != 1)}"
     if not old:
         say("No run is that old.")

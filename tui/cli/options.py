@@ -12,7 +12,7 @@ from click.shell_completion import CompletionItem
 
 from agent_core import log
 from agent_core.errors import SetupError
-from agent_core.runs.limits import parse_limit
+from agent_core.runs.limit_values import parse_limit
 from agent_core.runs.spec import Capacity
 from policies.presets import NAMES, WELL_KNOWN
 from storage import queries

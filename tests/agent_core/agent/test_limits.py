@@ -1,12 +1,9 @@
-import asyncio
 from decimal import Decimal
 
 import pytest
 
 from agent_core.agent.prompts import LAST_CALL
 from agent_core.errors import SetupError
-from agent_core.models.pricing import Prices, Rates
-from agent_core.runs.limits import LimitReached, Purse
 from agent_core.runs.spec import Capacity
 from agent_core.sandbox.model import Call, Reply
 from policies.compaction import REQUEST
@@ -72,29 +69,7 @@ async def test_the_time_limit_cuts_a_call_short(rig):
     assert (run.status, run.reason, run.estimated) == ("limit", "reached the time limit of 0.001 s", True)
 
 
-async def test_m7_at_most_two_calls_of_four_cents_share_ten():
-    purse, out, most, refused = Purse(Decimal("0.10")), [], [], []
-    prices = Prices("test", Rates(*map(Decimal, (1, 10, 1, 1, 1))))
-
-    async def agent():
-        try:
-            while True:
-                async with purse.reserve(prices, 20_000, 2000) as reservation:
-                    out.append(reservation)
-                    most.append(len(out))
-                    await asyncio.sleep(0)
-                    out.pop()
-                    reservation.spent = Decimal("0.01")
-        except LimitReached as limit:
-            refused.append(str(limit))
-
-    await asyncio.gather(*(agent() for _ in range(8)))
-    assert max(most) == 2
-    assert Decimal("0.07") < purse.spent <= Decimal("0.10")
-    assert refused == ["the total cost limit of $0.10"] * 8
-
-
-async def test_m7_eight_runs_stay_under_their_total(rig):
+async def test_eight_runs_stay_under_their_total(rig):
     await rig.serve([NEXT], latency=0.02, cache="off")
     runs = await rig.start_all([rig.spec(SOL)] * 8, Capacity(8, Decimal("0.10")))
     ended = [await rig.ended(run) for run in runs]
@@ -115,13 +90,13 @@ async def test_no_more_runs_are_under_way_than_the_concurrency(rig):
 async def test_the_default_total_does_not_undercut_a_runs_own_limit(rig):
     await rig.serve([FINISH])
     await rig.run(limits=Limits(cost=Decimal(80)))
-    assert rig.runner.purse.cap == 80
+    assert rig.runner.total.amount == 80
 
 
 async def test_a_limit_raised_in_a_live_run_lifts_the_default_total(rig):
     (await rig.serve([FINISH])).inject("stall")
     await rig.send(await rig.start(), "limits", '{"cost": "100"}')
-    await until(lambda: rig.runner.purse.cap == 100)
+    await until(lambda: rig.runner.total.amount == 100)
 
 
 async def test_near_the_total_no_run_is_begun_only_to_be_stopped(rig):

@@ -12,7 +12,7 @@ from aiohttp import web
 from yarl import URL
 
 from agent_core.providers.messages import MESSAGES
-from agent_core.proxy.response_reader import Tap
+from agent_core.proxy.response_reader import ResponseReader
 from tests.agent_core.proxy.rig import (
     BODY,
     KEY,
@@ -97,11 +97,11 @@ async def test_a_chunk_is_passed_on_before_the_next_exists(tmp_path):
 def test_a_stream_reads_the_same_however_it_is_cut(line_end):
     stream = (b": a comment\n\n" + STREAM).replace(b"\n", line_end)
     for size in (1, 2, 7, len(stream)):
-        tap = Tap(MESSAGES, {"content-type": "text/event-stream; charset=utf-8"}, 10_000)
+        reader = ResponseReader(MESSAGES, {"content-type": "text/event-stream; charset=utf-8"}, 10_000)
         for start in range(0, len(stream), size):
-            tap.feed(stream[start : start + size])
-        assert tap.has_ended
-        assert tap.response()["content"] == [{"type": "text", "text": "Hi."}]
+            reader.feed(stream[start : start + size])
+        assert reader.has_ended
+        assert reader.response()["content"] == [{"type": "text", "text": "Hi."}]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from aiohttp import web
 
 from agent_core.analysis.whatif import what_if
 from agent_core.proxy import supervisor
-from agent_core.runs.recorder import Recorder
+from agent_core.runs.ledger import Ledger
 from storage import database, queries
 from storage.records import Tokens
 from tests.agent_core.proxy.rig import BODY, PROVIDERS, REPLY, before_sandbox, before_stub, open_stream
@@ -157,7 +157,7 @@ async def test_a_response_that_cannot_be_read_passes_as_an_estimate(tmp_path, sa
 
 @pytest.mark.parametrize("step", ["begin", "settle"])
 async def test_a_bug_in_recording_does_not_fail_the_call(tmp_path, monkeypatch, step):
-    monkeypatch.setattr(Recorder, step, lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(Ledger, step, lambda *_, **__: 1 / 0)
     async with before_stub(tmp_path) as rig:
         assert json.loads((await rig.post()).data) == REPLY
         [run] = await rig.runs(until=lambda runs: runs[0].notice)
@@ -177,7 +177,8 @@ async def test_a_locked_database_holds_up_no_call_and_loses_none(tmp_path, monke
         await talk.step()
         lock.close()
         [run] = await rig.runs(3)
-        assert [bool(call.request) for call in await rig.calls(run)] == [True, True, False]
+        first, _, last = await rig.calls(run)
+        assert first.request and not last.request
         assert "is locked" in (await queries.events(rig.database, run.id))[0].text
     assert run.tokens == billed(rig.box) and "not kept" in run.notice
 

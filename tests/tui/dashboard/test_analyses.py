@@ -1,7 +1,10 @@
 from agent_core.config.settings import Config
 from agent_core.providers.lookup import look_up, parse_model
 from agent_core.providers.messages import MESSAGES
-from agent_core.runs.recorder import Recorder, Request
+from agent_core.runs.ledger import Ledger
+from agent_core.runs.miss_tracker import MissTracker
+from agent_core.runs.recorder import Request
+from agent_core.runs.state import RunState
 from storage.records import Tokens
 from tests.support.dashboard import add_run, dashboard, paste, press, sees
 
@@ -9,7 +12,7 @@ from tests.support.dashboard import add_run, dashboard, paste, press, sees
 def record_an_agent_with_a_clock(writer, *, keep_content=True, **fields):
     """A proxied agent whose system prompt tells the time, so that every call writes the cache anew."""
     run = add_run(writer, "aaaa1111", "proxy", 0, source="proxy", **fields)
-    recorder = Recorder(writer, run, keep_content=keep_content)
+    ledger, misses = Ledger(RunState(writer, run), keep_content=keep_content), MissTracker()
     model, history = look_up(parse_model(run.model), Config()), []
     for step in range(6):
         history.append({"role": "user", "content": f"Page {step} lists books. " * 400})
@@ -21,8 +24,12 @@ def record_an_agent_with_a_clock(writer, *, keep_content=True, **fields):
         prompt = MESSAGES.prompt_reader().read(body)
         usage = {"input_tokens": 3, "cache_creation_input_tokens": prompt.tokens, "output_tokens": 5}
         reply = {"role": "assistant", "content": [{"type": "text", "text": f"Read page {step}."}]}
-        opened = recorder.begin(Request(MESSAGES, model, body, prompt))
-        recorder.settle(opened, reply | {"usage": usage | {"cache_read_input_tokens": 0}})
+        request = Request(MESSAGES, model, body, prompt)
+        opened = ledger.begin(request, ledger.worst_case(request, misses, 100), misses)
+        if keep_content:
+            ledger.keep_request(opened)
+        response = reply | {"usage": usage | {"cache_read_input_tokens": 0}}
+        ledger.settle(opened, MESSAGES.read_response(response), response, "done")
         history.append(reply)
 
 

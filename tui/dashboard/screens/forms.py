@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from rich.text import Text
 
 from agent_core.errors import SetupError
-from agent_core.runs.limits import parse_limit
+from agent_core.runs.limit_values import parse_limit
 from policies.presets import WELL_KNOWN
 from storage import controls
 from storage.database import Database

@@ -1,0 +1,83 @@
+"""Whether a call may go out: the one check before every call, the agent's own or a proxied one."""
+
+from bisect import bisect
+from dataclasses import replace
+from decimal import Decimal
+
+from agent_core.runs import limits
+from agent_core.runs.limits import Amount, Limit
+from agent_core.runs.state import RunState
+from agent_core.runs.stops import Stop, Stopped
+from agent_core.runs.worst_case import TotalCap, WorstCase
+from storage.records import Run
+
+LEAST_OUTPUT = 256  # a smaller allowance buys nothing
+ANSWER_OUTPUT = 1024  # held back for the answer so far
+STEP_GROWTH = 4000  # tokens by which the next prompt is assumed to be longer
+
+
+async def admit(state: RunState, call: WorstCase, least_output: int = LEAST_OUTPUT) -> WorstCase:
+    """Give the call with as much of its output as fits every limit, once the calls in flight leave room.
+
+    Raises `Stopped` if not even `least_output` fits. Enter the call in the ledger before the next `await`.
+    """
+    while True:
+        state.raise_if_stopped()
+        state.skip_suspension()
+        fitted = call
+        in_force = limits.in_force(state.run, state.total)
+        for limit, amount in in_force:
+            fitted = _fitted(fitted, limit, amount, _used_by_ended_calls(limit, state), least_output)
+        if all(
+            limit.used(state.run, state.total) + limit.of_call(fitted) <= amount for limit, amount in in_force
+        ):
+            return fitted
+        await state.total.changed()
+
+
+def limit_without_room(run: Run, call: WorstCase) -> str | None:
+    """For a run that has stopped: the limit, in words, that would stop it again at once."""
+    alone = TotalCap(None)
+    for limit, amount in limits.in_force(run, alone):
+        is_unchanged = limit.reason.stopped(run) and limit.stop(amount).limit == run.stop_limit
+        if is_unchanged or _is_over(call, limit, amount, limit.used(run, alone)):
+            return limit.template.format(amount)
+    return None
+
+
+def last_call_stop(state: RunState, call: WorstCase) -> Stop | None:
+    """The limit that might not allow another call after this one, if there is one."""
+    run, prompt = state.run, call.prompt
+    answer = replace(call, prompt=prompt + min(STEP_GROWTH, prompt // 2), output=ANSWER_OUTPUT)
+    for limit, amount in limits.in_force(run, state.total):
+        used = _used_by_ended_calls(limit, state)
+        needed = limit.of_call(call.with_output(LEAST_OUTPUT)) + limit.of_call(answer)
+        if limit.is_shared:
+            needed *= max(1, state.total.sharers)
+        if limit is limits.TIME and run.calls:
+            needed = Decimal(3 * used) / run.calls  # an answer takes longer than a step
+        if used + needed > amount:
+            return limit.stop(amount)
+    return None
+
+
+def _used_by_ended_calls(limit: Limit, state: RunState) -> Amount:
+    in_flight = state.total.in_flight if limit.is_shared else state.in_flight
+    return limit.used(state.run, state.total) - sum(map(limit.of_call, in_flight))
+
+
+def _is_over(call: WorstCase, limit: Limit, amount: Amount | float, used: Amount) -> bool:
+    return used >= amount or used + limit.of_call(call) > amount
+
+
+def _fitted(
+    call: WorstCase, limit: Limit, amount: Amount | float, used: Amount, least_output: int
+) -> WorstCase:
+    def is_over(output: int) -> bool:
+        return _is_over(call.with_output(output), limit, amount, used)
+
+    if not is_over(call.output):
+        return call
+    if is_over(min(least_output, call.output)):
+        raise Stopped(limit.stop(amount))
+    return call.with_output(bisect(range(call.output), False, key=is_over) - 1)

@@ -1,0 +1,226 @@
+"""A run's books: the one path by which calls enter the record, the agent's own and proxied ones."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Literal
+
+from agent_core.analysis.forecast import likely_tokens, most_tokens, unseen_output
+from agent_core.analysis.misses import Sent
+from agent_core.models.catalogue import Model
+from agent_core.models.pricing import Prices
+from agent_core.providers.reading import Reading
+from agent_core.providers.registry import CHAT
+from agent_core.runs.call_detail import call_detail
+from agent_core.runs.miss_tracker import MissTracker
+from agent_core.runs.recorder import Request
+from agent_core.runs.state import RunState
+from agent_core.runs.worst_case import StatedCharges, WorstCase
+from policies.prompt import text_tokens
+from storage.records import Call, CallKind, Json, Pruned, Tokens, total_of
+
+Outcome = Literal["done", "cancelled", "failed"]
+
+
+@dataclass(slots=True)
+class OpenCall:
+    call: Call
+    request: Request
+    misses: MissTracker  # of its conversation
+    worst: WorstCase
+    worst_tokens: int
+    no_cache_cost: Decimal | None
+
+
+class Ledger:
+    def __init__(
+        self, state: RunState, *, keep_content: bool = True, side_model: Callable[[str], Model] | None = None
+    ) -> None:
+        """`side_model` looks up a model that a response names for work done beside the call."""
+        self._state = state
+        self._keep_content = keep_content
+        self._side_model = side_model
+        self._charges = StatedCharges()
+        self._known_cost = state.run.cost or Decimal(0)
+        self._unpriced: list[Call] = []
+
+    def worst_case(self, request: Request, misses: MissTracker, output: int) -> WorstCase:
+        model, prompt = request.model, most_tokens(request.prompt, misses.previous)
+        writes_long = any(
+            (block.marker or 0) > model.traits.cache.lifetime for block in request.prompt.blocks
+        )
+        charge = self._charges.likely(str(model.name), prompt)
+        return WorstCase(prompt, output, model.prices, writes_long, charge)
+
+    def begin(
+        self,
+        request: Request,
+        worst: WorstCase,
+        misses: MissTracker,
+        kind: CallKind = "step",
+        pruned: Pruned | None = None,
+    ) -> OpenCall:
+        """Record a call before it is sent, at an estimate, so that no crash can hide what it spends."""
+        run, model, now = self._state.run, request.model, time.time()
+        tokens = likely_tokens(request.prompt, misses.previous, model.traits.cache, now)
+        cost = model.prices.cost(tokens) if model.prices else worst.stated_charge
+        call = Call(run.id, run.calls + 1, now, kind, "pending", tokens, cost, estimated=True, pruned=pruned)
+        call.model, call.worst_cost = str(model.name), worst.cost
+        self._state.call_opened(call, worst)
+        if pruned:
+            misses.was_pruned = True
+            self._state.event("prune", _prune_words(pruned))
+        no_cache_cost = _without_cache(model.prices, tokens)
+        return OpenCall(call, request, misses, worst, worst.tokens, no_cache_cost)
+
+    def keep_request(self, opened: OpenCall, *, growing: str | None = None) -> None:
+        opened.call.request = self._state.packer.put(opened.request.body, growing=growing)
+        self._state.writer.save(opened.call)
+
+    def reject(self, opened: OpenCall, error: str) -> None:
+        """The provider turned the call away, or never got it: nothing was billed."""
+        call = opened.call
+        call.state, call.error, call.seconds = "rejected", error, time.time() - call.started_at
+        call.tokens, call.estimated, opened.worst_tokens = Tokens(), False, 0
+        call.cost = call.worst_cost = opened.no_cache_cost = Decimal(0)
+        self._close(opened, None, {})
+
+    def settle(
+        self,
+        opened: OpenCall,
+        reading: Reading | None,
+        response: Json,
+        outcome: Outcome,
+        error: str | None = None,
+    ) -> None:
+        """Replace the estimate with the provider's counters, as far as they came."""
+        call = opened.call
+        call.state, call.error, call.seconds = outcome, error, time.time() - call.started_at
+        try:
+            reading = reading or opened.request.api.read_response({})
+            counted = reading.tokens if reading.tokens and reading.tokens.prompt else None
+            self._count(opened, reading, counted)
+            self._bill(opened, reading)
+            if counted:
+                self._examine(opened, counted)
+        finally:  # a fault of ours must not take a paid call off the books
+            self._close(opened, reading, response)
+
+    def take_over(self, calls: Sequence[Call], model: Model) -> None:
+        """Go on with the books of a stopped run. Its cost holds its pending calls' estimates already."""
+        self._known_cost = sum((call.cost for call in calls if call.cost), Decimal(0))
+        self._unpriced = [call for call in calls if call.cost is None]
+        for call in calls:
+            if call.state == "pending":
+                call.state, call.error = "cancelled", "the runner stopped during this call"
+                self._state.call_abandoned(call, _without_cache(model.prices, call.tokens))
+            elif call.cost and not (model.prices or call.estimated):
+                self._charges.note(str(model.name), call.cost, call.tokens.prompt)
+        if prices := model.prices:  # they may have been given since, and a cost limit counts the whole run
+            self._reprice(lambda call: prices.cost(call.tokens))
+
+    def _count(self, opened: OpenCall, reading: Reading, counted: Tokens | None) -> None:
+        call, request, worst = opened.call, opened.request, opened.worst
+        is_done, thinks = call.state == "done", request.model.traits.thinks
+        call.tokens, call.estimated = counted or call.tokens, not (is_done and counted)
+        if not call.estimated:
+            return
+        hidden = unseen_output(request.body, call.seconds) if thinks and not is_done else 0
+        call.tokens = replace(call.tokens, output=max(call.tokens.output, _written(reading), hidden))
+        if counted:  # the prompt's price is known, and only the output is not
+            most = replace(counted, output=worst.output)
+            opened.worst_tokens = most.total
+            call.worst_cost = worst.prices.cost(most) if worst.prices else worst.cost
+        elif is_done:
+            seen = worst if thinks else worst.with_output(min(worst.output, 2 * call.tokens.output))
+            opened.worst_tokens, call.worst_cost = seen.tokens, seen.cost
+            is_unasked = (
+                request.api is CHAT and request.body.get("stream") and not request.body.get("stream_options")
+            )
+            hint = ": the request must set stream_options.include_usage" if is_unasked else ""
+            self._state.warn(f"the server reports no usage, so tokens and cost are estimates{hint}")
+
+    def _bill(self, opened: OpenCall, reading: Reading) -> None:
+        call, model, is_counted = opened.call, opened.request.model, not opened.call.estimated
+        work = [(model.prices, call.tokens)]
+        for side in reading.side_usage:
+            other = self._side_model(side.model) if side.model and self._side_model else model
+            work.append((other.prices, side.tokens))
+            call.tokens += side.tokens
+        searches = reading.searches * (model.search_price or Decimal(0))
+        costs = [searches, *(prices.cost(tokens) if prices else None for prices, tokens in work)]
+        opened.no_cache_cost = total_of([searches, *(_without_cache(*part) for part in work)])
+        unpriced = "web searches" if reading.searches and not searches else reading.unpriced
+        call.cost = total_of(costs)
+        if reading.billed is not None:
+            if reading.billed > replace(opened.worst, stated_charge=None).cost:
+                self._note_charge(opened, reading.billed)
+            call.cost = call.worst_cost = reading.billed
+        elif call.cost is None and opened.worst.stated_charge:
+            call.cost, call.estimated = opened.worst.stated_charge, True
+        elif is_counted:
+            call.worst_cost = sum(filter(None, costs), Decimal(0))
+        if unpriced and reading.billed is None:
+            call.estimated = True
+            self._state.warn(f"the cost is an estimate: it does not price {unpriced}")
+        call.worst_cost = max(call.worst_cost, call.cost or Decimal(0))
+        opened.worst_tokens = max(call.tokens.total, 0 if is_counted else opened.worst_tokens)
+
+    def _note_charge(self, opened: OpenCall, charge: Decimal) -> None:
+        """A server that states its charges also charged for the calls that broke off before it said so."""
+        name = opened.call.model
+        self._charges.note(str(opened.request.model.name), charge, opened.worst.prompt)
+        self._reprice(lambda call: charge if call.model == name and call.estimated else None)
+
+    def _reprice(self, price: Callable[[Call], Decimal | None]) -> None:
+        added = Decimal(0)
+        for call in self._unpriced:
+            if (cost := price(call)) is not None:
+                added += max(Decimal(0), cost - call.worst_cost)
+                call.cost, call.worst_cost = cost, max(cost, call.worst_cost)
+                self._known_cost += cost
+                self._state.writer.save(call)
+        self._unpriced = [call for call in self._unpriced if call.cost is None]
+        self._state.repriced(None if self._unpriced else self._known_cost, added)
+
+    def _examine(self, opened: OpenCall, tokens: Tokens) -> None:
+        call, model = opened.call, opened.request.model
+        sent = Sent(opened.request.prompt, tokens, call.started_at)
+        call.miss = opened.misses.observe(sent, model)
+        if call.miss and not self._keep_content:
+            call.miss = replace(call.miss, before="", after="")
+        rules = model.traits.cache
+        is_cached = rules.style != "automatic" and tokens.cache_read + tokens.cache_write > 0
+        self._state.cache_expires(sent.at + sent.lifetime(rules) if is_cached else None)
+
+    def _close(self, opened: OpenCall, reading: Reading | None, response: Json) -> None:
+        call = opened.call
+        if call.cost is None:
+            self._unpriced.append(call)
+        self._known_cost += call.cost or 0
+        try:
+            detail = call_detail(call, opened.request, reading, response, self._keep_content)
+            call.detail = self._state.packer.put(detail)
+        finally:
+            self._state.call_closed(call, opened.worst_tokens, opened.no_cache_cost)
+
+
+def _without_cache(prices: Prices | None, tokens: Tokens) -> Decimal | None:
+    return prices.cost_without_cache(tokens) if prices else None
+
+
+def _written(reading: Reading) -> int:
+    reply = reading.reply
+    return text_tokens(reading.thinking + reply.text + "".join(call.arguments for call in reply.calls))
+
+
+def _prune_words(pruned: Pruned) -> str:
+    counts = (
+        (pruned.screenshots, "screenshot"),
+        (pruned.chars, "character"),
+        (pruned.thinking_blocks, "thinking block"),
+    )
+    gone = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts if count)
+    sizes = f"{pruned.tokens_before:,} → {pruned.tokens_after:,} tokens"
+    return f"removed {gone or 'content'} ({pruned.reason}): {sizes}"

@@ -1,0 +1,79 @@
+"""The most that a call can come to, which is what limits count until the provider has counted it."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+from agent_core.models.pricing import Prices
+from storage.records import Limits, Tokens
+
+
+@dataclass(frozen=True, slots=True)
+class WorstCase:
+    """Nothing read from cache, everything written to it, and all the output that the request allows."""
+
+    prompt: int
+    output: int
+    prices: Prices | None
+    writes_long: bool = False  # the request asks for a dearer, long-lived cache entry
+    stated_charge: Decimal | None = None  # what such a call may cost, judging by the server's earlier charges
+
+    @property
+    def tokens(self) -> int:
+        return self.prompt + self.output
+
+    @property
+    def cost(self) -> Decimal:
+        costs = [self.stated_charge or Decimal(0)]
+        if self.prices:
+            costs.append(self.prices.worst_cost(self.prompt, self.output))
+        if self.prices and self.writes_long:
+            costs.append(
+                self.prices.cost(Tokens(0, 0, self.prompt, self.output, cache_write_long=self.prompt))
+            )
+        return max(costs)
+
+    def with_output(self, output: int) -> "WorstCase":
+        return replace(self, output=output)
+
+
+class StatedCharges:
+    """For a server whose prices we do not have, its own charges so far are all there is to go by."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, tuple[Decimal, Decimal]] = {}  # by model: the dearest, and the latest a token
+
+    def note(self, model: str, charge: Decimal, prompt_tokens: int) -> None:
+        dearest = max(charge, self._seen[model][0]) if model in self._seen else charge
+        self._seen[model] = dearest, charge / max(1, prompt_tokens)
+
+    def likely(self, model: str, prompt_tokens: int) -> Decimal | None:
+        if model not in self._seen:
+            return None
+        dearest, rate = self._seen[model]
+        return max(dearest, round(rate * prompt_tokens, 6))
+
+
+class TotalCap:
+    """What the runs of one command may spend together, and what they have."""
+
+    def __init__(self, amount: Decimal | None, *, is_default: bool = False) -> None:
+        self.amount = amount
+        self._is_default = is_default
+        self.used = Decimal(0)  # with the calls in flight at their worst
+        self.in_flight: list[WorstCase] = []
+        self.sharers = 0  # runs under way
+        self._changed = asyncio.Event()
+
+    def allow_for(self, limits: Limits) -> None:
+        """The default cap must not undercut what the user has allowed one run."""
+        if self._is_default and self.amount and limits.cost:
+            self.amount = max(self.amount, limits.cost)
+
+    async def changed(self) -> None:
+        """Wait until a call has ended, or a run was stopped or steered."""
+        await self._changed.wait()
+
+    def wake_waiting(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
