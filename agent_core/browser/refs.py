@@ -17,9 +17,12 @@ MAX_PAGES = 100
 @dataclass(frozen=True)
 class Target:
     ref: str
+    """What to call it: its ref, or the text that it was found by."""
     frame: Frame
     local_ref: str
     facts: dict[str, Any]
+    path: str
+    """What the refs in its frame begin with."""
 
     async def element(self) -> ElementHandle:
         element = await script.element(self.frame, self.local_ref)
@@ -66,10 +69,8 @@ class Refs:
         shown = self._seen.get(self._meant, {}).get(ref)
         if shown is None:
             raise ActionError(f"You have not been shown {ref} on this page. Take a ref from the page below.")
-        *path, local_ref = re.findall(r"[ef]\d+", ref)
-        frame: Frame | None = main
-        for step in path:
-            frame = await script.child_frame(frame, step) if frame else None
+        path, local_ref = split(ref)
+        frame = await frame_at(main, path)
         facts = await script.call(frame, command, local_ref) if frame else None
         same_document = facts is not None and facts["document"] == shown.document
         if not same_document and urldefrag(url).url != self._meant:
@@ -82,4 +83,17 @@ class Refs:
         )
         if facts["identity"] != shown.identity or moved:
             raise ActionError(f"{ref} has changed since you saw it. Check it on the page below.")
-        return Target(ref, frame, local_ref, facts)
+        return Target(ref, frame, local_ref, facts, path)
+
+
+def split(ref: str) -> tuple[str, str]:
+    """f1f2e3 is e3 in the frame at f1f2."""
+    at = ref.index("e")
+    return ref[:at], ref[at:]
+
+
+async def frame_at(main: Frame, path: str) -> Frame | None:
+    frame: Frame | None = main
+    for step in re.findall(r"f\d+", path):
+        frame = await script.child_frame(frame, step) if frame else None
+    return frame

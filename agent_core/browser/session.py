@@ -16,6 +16,7 @@ from agent_core.browser.checkpoints import Checkpoints
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.dialogs import DialogOpen
 from agent_core.browser.hosts import HostRules
+from agent_core.browser.labels import with_labels
 from agent_core.browser.observation import ActionError, BrowserLost, Observation, Screenshot
 from agent_core.browser.observer import Observer
 from agent_core.browser.options import PageOptions
@@ -80,6 +81,7 @@ class Session:
         observation = self._report(step, page, screenshot)
         if last or step.failed:
             self._refs.end_reply()
+            self._browser.scrolled_unasked = False
             self._windows.dialogs.seen = self._windows.dialogs.question is not None
         return observation
 
@@ -135,8 +137,7 @@ class Session:
 
     async def _settle(self) -> None:
         windows = self._windows
-        if await windows.settle():
-            raise ActionError("The page moved under the mouse, so nothing was clicked. Try again.")
+        await self._browser.settle()
         if windows.current.crashed:
             raise Error("crashed")
         if failure := await self._observer.load_failure():
@@ -182,6 +183,8 @@ class Session:
             self._refs.show(page, shown.text + (shown.whole or ""))
             if step.outcome.travelled:
                 self._refs.expect(page)
+        if screenshot and step.outcome.labels:
+            screenshot = with_labels(screenshot, step.outcome.labels)
         mask = self._options.secrets.mask
         said = [mask(line) for line in (step.outcome.said, *self._windows.take_notes()) if line]
         return Observation(

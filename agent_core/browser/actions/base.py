@@ -1,20 +1,24 @@
 """What a browser tool is given, what it gives back, and the decorator that makes it one."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from playwright.async_api import Error
+from playwright.async_api import Error, Frame, Page
 
+from agent_core.browser import script
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.hosts import HostRules
+from agent_core.browser.labels import Box
 from agent_core.browser.observation import ActionError
 from agent_core.browser.options import PageOptions
 from agent_core.browser.reading import quote, read_page
 from agent_core.browser.refs import Refs, Target
 from agent_core.browser.windows import Windows
 from agent_core.tools import Tool
+
+MISSED = "The page moved under the mouse, so nothing was clicked. Try again."
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Outcome:
     find: str | None = None
     urls: bool = False
     picture: bool = False
+    labels: Mapping[str, Box] = field(default_factory=dict)
+    """Refs to write onto the picture."""
     scrolled: bool = False
     """Of a long page, show the part that is now on screen."""
     travelled: bool = False
@@ -63,6 +69,23 @@ class Browser:
     deadlines: Deadlines
     earlier_urls: list[str] = field(default_factory=list)
     """Pages visited before the run was resumed, which this browser's history lacks."""
+    clipboard: str = ""
+    scrolled_unasked: bool = False
+    """Since the model last saw the screen, an action scrolled to reach its element."""
+
+    @property
+    def page(self) -> Page:
+        return self.windows.current.page
+
+    async def settle(self) -> None:
+        """Let what was just done play out."""
+        if await self.windows.settle():
+            raise ActionError(MISSED)
+
+    async def selected_text(self, frame: Frame) -> str | None:
+        """None if it could be part of a secret or a password."""
+        found = await script.call(frame, "selectedText")
+        return str(found[0]) if found and self.options.secrets.mask(found[1]) == found[1] else None
 
     async def find(self, ref: str, command: str = "inspect") -> Target:
         page = self.windows.current.page

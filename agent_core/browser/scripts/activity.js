@@ -3,12 +3,13 @@
 const BUDGET_MS = 3000; // for requests that an action set off
 const DIRECT_MS = 100; // a timer set this soon after an action is taken for its consequence
 const SHORT_TIMER_MS = 600;
+const DEBOUNCE_MS = 1000; // a search box may wait this long for the next key
 const QUIET_MS = 40; // without a change, before the page counts as finished
 const ANIMATED_MS = 400; // a page that never stops changing gets this long
 const ASSETS_MS = 1500; // for images, fonts and frames once the document is parsed
 
 // Taken before the page's own scripts can give these names another meaning.
-const { Element, getComputedStyle, Map, Node, performance, Promise, Proxy, Reflect, Set, WeakRef } = window;
+const { Element, Event, getComputedStyle, Map, Node, performance, Promise, Proxy, Reflect, Set, WeakRef } = window;
 // In a sandboxed document no timer ever fires.
 const scriptless = () => matchMedia("(scripting: none)").matches;
 
@@ -19,12 +20,16 @@ const sleep = (ms) => new Promise((done) => later(done, ms));
 // Frames that are off screen never paint, hence the timer.
 const painted = () => scriptless() || Promise.race([new Promise((done) => nextFrame(() => later(done))), sleep(100)]);
 
+const PRESSES = ["click", "dblclick", "mousedown", "mouseup", "pointerdown"];
 const pending = new Set();
 const listening = new WeakSet(); // elements with a click handler
+const wheeled = new WeakSet();
 let began = Infinity; // the last action, or the end of parsing
 let worked = -Infinity;
 let changed = -Infinity;
-let inTimer = false;
+let acting = false;
+let longestTimer = SHORT_TIMER_MS;
+let firing = null; // the timer whose callback is running
 const changes = new MutationObserver(() => (changed = now()));
 
 function watch() {
@@ -34,8 +39,12 @@ function watch() {
 
 function beginAction() {
   pending.clear(); // older work, such as a long poll, is not this action's
+  longestTimer = SHORT_TIMER_MS;
+  acting = true;
   watch();
 }
+
+const awaitsResponse = () => [...pending].some((token) => typeof token !== "number");
 
 function track(token = {}) {
   if (now() - began < BUDGET_MS) pending.add(token);
@@ -53,14 +62,17 @@ intercept(XMLHttpRequest.prototype, "send", (send, request, args) => {
 });
 intercept(window, "setTimeout", (set, self, [callback, delay, ...rest]) => {
   if (typeof callback !== "function") return set(callback, delay, ...rest);
-  const consequence = !inTimer && now() - began < DIRECT_MS && !(delay > SHORT_TIMER_MS);
+  // A timer set by a timer is polling, unless a debounce is starting over because more keys came meanwhile.
+  const caused = firing ? firing.awaited && firing.setAt < began : now() - began < DIRECT_MS;
+  const consequence = caused && !(delay > longestTimer);
+  const setAt = now();
   const id = set(() => {
-    if (pending.delete(id)) worked = now();
-    inTimer = true; // a timer set by a timer is polling
+    firing = { setAt, awaited: pending.delete(id) };
+    if (firing.awaited) worked = now();
     try {
       callback.apply(window, rest);
     } finally {
-      inTimer = false;
+      firing = null;
     }
   }, delay);
   if (consequence) pending.add(id);
@@ -71,12 +83,21 @@ intercept(window, "clearTimeout", (clear, self, [id]) => {
   return clear(id);
 });
 intercept(EventTarget.prototype, "addEventListener", (add, target, args) => {
-  if (target instanceof Element && ["click", "mousedown"].includes(args[0])) listening.add(target);
+  if (target instanceof Element && PRESSES.includes(args[0])) listening.add(target);
+  if (target instanceof Element && args[0] === "wheel") wheeled.add(target);
   return Reflect.apply(add, target, args);
 });
 
 addEventListener("DOMContentLoaded", watch);
-addEventListener("keydown", beginAction, true);
+// An action is many events. The first begins it, and the later ones must not forget what that one set off.
+for (const type of ["keydown", "keyup", "input", "pointerdown", "pointerup", "drop"]) {
+  addEventListener(type, (event) => {
+    if (!event.isTrusted) return;
+    if (acting) watch();
+    else beginAction();
+    if (event.inputType) longestTimer = DEBOUNCE_MS;
+  }, true);
+}
 // A frame in another process can announce its navigation only from within.
 if (window !== top) window.navigation?.addEventListener("navigate", (e) => e.destination.sameDocument || track());
 
@@ -93,4 +114,5 @@ async function settle(limitMs) {
   await sleep(0); // handlers and form submissions are queued as tasks
   while (busy() && now() < end) await sleep(10);
   changes.disconnect();
+  acting = false;
 }
