@@ -89,7 +89,7 @@ async def measure(page, url):
 async def print_row(tab, name, urls):
     pages = [await measure(tab, url) for url in urls]
     cells = [name, len(pages)]
-    for key, target in (("visible", 1.7), ("snapshot", 0.5)):
+    for key, target in (("visible", 1.4), ("snapshot", 0.5)):
         ratios = [page["text"] / page[key] for page in pages]
         total = sum(page["text"] for page in pages) / sum(page[key] for page in pages)
         cells += [f"{total:.2f} ({max(ratios):.2f})", sum(ratio > target for ratio in ratios)]
@@ -104,7 +104,7 @@ async def print_row(tab, name, urls):
 
 async def lean_pages(browser, shop_url):
     print(
-        "| Site | Pages | To visible text, all (worst page) | Over 1.7 | To AI snapshot, all (worst page) ",
+        "| Site | Pages | To visible text, all (worst page) | Over 1.4 | To AI snapshot, all (worst page) ",
         end="",
     )
     print("| Over 0.5 | Words lost | Controls lost |\n" + "|---" + "|--:" * 7 + "|")

@@ -12,6 +12,7 @@ const TAG_ROLES = { button: "button", summary: "button", select: "combobox", tex
 const NATIVE = "a[href],button,input,select,textarea";
 const ROW = "tr,li,article,[role=row],[role=listitem]";
 const LIST = "ul,ol,menu,table,tbody,[role=list],[role=listbox],[role=menu],[role=rowgroup],[role=grid]";
+const MENU_WORDS = /autocomplete|choices|dropdown|listbox|menu|option|suggest/i;
 const SHORT_TEXT = 300;
 const ICON_PIXELS = 64;
 const ROW_PIXELS = 120; // anything narrower is a button, and its icon an ornament
@@ -82,40 +83,23 @@ function isOption(item) {
   if (!list || item.querySelector(`${NATIVE},li`) || !isOneTarget(item)) return false;
   const floats = (element) => element && getComputedStyle(element).position === "absolute";
   const carriesValue = item.matches("[data-value],[data-id],[data-index],[data-key],[data-action]");
-  return carriesValue || hasHandler(list) || floats(list) || floats(list.parentElement) || hasHoverStyle(item);
-}
-
-const hoverSelectors = new WeakMap(); // by style sheet
-function hasHoverStyle(element) {
-  for (const sheet of element.getRootNode().styleSheets) {
-    if (!hoverSelectors.has(sheet)) hoverSelectors.set(sheet, hoverSelectorOf(sheet));
-    if (hoverSelectors.get(sheet) && element.matches(hoverSelectors.get(sheet))) return true;
-  }
-  return false;
-}
-
-function hoverSelectorOf(sheet) {
-  try {
-    const selectors = [...sheet.cssRules].flatMap((rule) => rule.selectorText?.split(", ") ?? []);
-    const hovered = selectors.filter((selector) => /^[^()"]*[\w\]]:hover$/.test(selector));
-    return hovered.length ? `:is(${hovered.map((selector) => selector.slice(0, -":hover".length))})` : "";
-  } catch {
-    return ""; // another origin's sheet cannot be read
-  }
+  const isMenu = MENU_WORDS.test(`${list.getAttribute("id")} ${list.className} ${list.role} ${item.className}`);
+  return carriesValue || isMenu || hasHandler(list) || floats(list) || floats(list.parentElement) || hasHoverStyle(item);
 }
 
 // A list, a drawing or a row of like things is not one target: a click on its middle would hit just one of them.
 function isGroup(element) {
   if (element.matches(LIST)) return true;
   const nodes = childrenOf(element);
-  if (element.matches(ROW) || nodes.some((node) => node.nodeType === Node.TEXT_NODE && node.data.trim())) return false;
+  if (element.matches(ROW) || nodes.some((node) => node.nodeType === Node.TEXT_NODE && hasWords(node.data))) return false;
   const parts = nodes.filter((node) => isElement(node) && !SILENT.has(node.localName));
   if (parts.length < 2) return parts.length === 1 && isGroup(parts[0]);
   if (element instanceof SVGElement) {
     const { width, height } = element.getBoundingClientRect();
     return parts.length <= 100 && Math.max(width, height) > ICON_PIXELS;
   }
-  return parts.every((part) => part.localName === parts[0].localName && part.classList[0] === parts[0].classList[0]);
+  const isAlike = (part) => part.localName === parts[0].localName && part.classList[0] === parts[0].classList[0];
+  return parts.every(isAlike) || parts.every((part) => part.matches("span,a") && hasWords(part.textContent));
 }
 
 // An element with no text is worth a ref only if there is something to see and to hit.

@@ -17,9 +17,11 @@ intercept(HTMLElement.prototype, "attachInternals", (attach, element) => {
   internals.set(element, Reflect.apply(attach, element, []));
   return internals.get(element);
 });
+
+const ATTRIBUTES = { role: "role" }; // by property, filled in as they are asked for
 function aria(element, property) {
-  const attribute = element.getAttribute(property === "role" ? property : `aria-${property.slice(4).toLowerCase()}`);
-  return attribute ?? internals.get(element)?.[property] ?? null;
+  ATTRIBUTES[property] ??= `aria-${property.slice(4).toLowerCase()}`;
+  return element.getAttribute(ATTRIBUTES[property]) ?? internals.get(element)?.[property] ?? null;
 }
 const declaredRole = (element) => aria(element, "role")?.trim().split(" ")[0];
 
@@ -29,6 +31,12 @@ function childrenOf(element) {
   const children = element.localName === "slot" ? element.assignedNodes() : [];
   if (!children.length) for (let node = element.firstChild; node; node = node.nextSibling) children.push(node);
   return children;
+}
+
+function boxOf(node) {
+  if (!isElement(node) || SILENT.has(node.localName)) return { node };
+  const style = getComputedStyle(node);
+  return { node, style, display: style.display };
 }
 
 // Lines from the top, and along each line in the direction of writing.
@@ -47,7 +55,7 @@ function reorder(children, some, compare) {
   return children.map((child) => (places.has(child) ? sorted.next().value : child));
 }
 
-// `children` are {node, style}. A style sheet can move them by flex or grid order, by position or by transform.
+// A style sheet can move the boxes of `children` by flex or grid order, by position or by transform.
 function inVisualOrder(children, style, display) {
   if (children.length < 2 || display === "inline") return children;
   const blocks = children.filter((child) => child.style && !/^(none|inline|contents)$/.test(child.display));
@@ -64,17 +72,4 @@ function inVisualOrder(children, style, display) {
   if (moved.length < 2) return children;
   for (const child of moved) child.box = child.node.getBoundingClientRect();
   return reorder(children, moved, byPosition(style.direction === "rtl"));
-}
-
-// Words and prices that a style sheet puts on the page. Icons and ornaments are left out.
-function generatedText(element, pseudo) {
-  const style = getComputedStyle(element, pseudo);
-  if (style.content === "none" || style.display === "none" || style.visibility !== "visible") return "";
-  const strings = [...style.content.matchAll(/url\(".*?"\)|"((?:[^"\\]|\\.)*)"/g)].map((hit) => hit[1] ?? "");
-  const text = printable(strings.join("").replace(/\\[0-9a-f]+ ?/g, " ").replace(/\\(.)/g, "$1"));
-  return /[\p{L}\p{N}\p{Sc}%★]/u.test(text) ? text : "";
-}
-
-function isStruck(element, style) {
-  return element.localName === "del" || element.localName === "s" || style.textDecorationLine.includes("line-through");
 }

@@ -11,7 +11,7 @@ function valueOf(field, role, name) {
   if (passwords.has(field) || /password/.test(field.autocomplete)) return field.value ? " password, filled" : " password";
   if (["button", "checkbox", "radio", "switch"].includes(role)) return "";
   if (field.localName === "select") return choicesOf(field);
-  if (field.type === "range") return ` value=${quoted(field.value)} range=${Number(field.min)}..${Number(field.max || 100)}`;
+  if (field.type === "range") return ` value=${quoted(field.ariaValueText || field.value)} range=${Number(field.min)}..${Number(field.max || 100)}`;
   const files = field.files && [...field.files].map((file) => file.name).join(", ");
   const held = files ?? (field.isContentEditable ? field.innerText.trim() : field.value);
   const lines = printable(held && (concealed.get(field) ?? held)).split("\n").map(squeeze);

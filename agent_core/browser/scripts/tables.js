@@ -11,12 +11,11 @@ const isHeader = (cell) => cell.element?.matches("th,[role=columnheader]");
 // A row's cells, from inside any wrappers.
 function cellsOf(row) {
   return childrenOf(row).flatMap((node) => {
-    if (!isElement(node)) return node.nodeType === Node.TEXT_NODE && node.data.trim() ? [node] : [];
-    if (SILENT.has(node.localName)) return [];
-    const display = getComputedStyle(node).display;
-    if (display === "none") return [];
-    if (display === "table-cell" || node.matches(`td,th,${CELL}`)) return [node];
-    return display === "contents" || node.querySelector(CELL) ? cellsOf(node) : [node];
+    if (!isElement(node)) return node.nodeType === Node.TEXT_NODE && node.data.trim() ? [{ node }] : [];
+    const box = boxOf(node);
+    if (!box.style || box.display === "none") return [];
+    if (box.display === "table-cell" || node.matches(`td,th,${CELL}`)) return [box];
+    return box.display === "contents" || node.querySelector(CELL) ? cellsOf(node) : [box];
   });
 }
 
@@ -43,7 +42,7 @@ function tableLines(items, table) {
 function joined(pieces) {
   for (const piece of pieces) if (piece.native) sortCells(piece);
   const rows = [];
-  const firstIndex = (piece) => Number(piece.cells[0]?.element?.ariaColIndex);
+  const firstIndex = (piece) => colIndexOf(piece.cells[0] ?? {});
   for (const alike of grouped(pieces, (piece) => piece.index ?? piece).values()) {
     const ordered = alike.toSorted((a, b) => firstIndex(a) - firstIndex(b));
     alike[0].cells = ordered.flatMap((piece) => piece.cells);
@@ -64,6 +63,8 @@ function sortCells(row) {
   row.cells.sort((a, b) => a.edge - b.edge || compare(a, b));
 }
 
+const colSpanOf = ({ element }) => Math.min(Number(element?.colSpan ?? element?.ariaColSpan) || 1, 1000);
+const colIndexOf = ({ element }) => Number(element?.ariaColIndex) || 0;
 const rowSpanOf = ({ element }) => Number(element?.rowSpan ?? element?.ariaRowSpan ?? 1) || Infinity;
 
 // As HTML does: each cell takes the next columns that no cell from above still holds.
@@ -73,9 +74,10 @@ function placeBySpans(rows) {
     if (row.group !== rows[index - 1]?.group) heldUntil = [];
     let column = 0;
     for (const cell of row.cells) {
+      if (!row.native) column = Math.max(column, colIndexOf(cell) - 1);
       while (heldUntil[column] > index) column++;
       cell.column = column;
-      cell.span = Math.min(Number(cell.element?.colSpan ?? cell.element?.ariaColSpan) || 1, 1000);
+      cell.span = colSpanOf(cell);
       for (const end = column + cell.span; column < end; column++) heldUntil[column] = index + rowSpanOf(cell);
     }
   });
@@ -84,36 +86,44 @@ function placeBySpans(rows) {
 // The fullest row sets the columns, and a cell of a shorter row takes those that it stands under.
 // Returns false if the cells are not lined up well enough for that.
 function placeByPosition(rows) {
-  if (!rows.every((row) => row.cells.every((cell) => cell.box))) return false;
+  if (!rows.every((row) => row.cells.every((cell) => cell.box && rowSpanOf(cell) === 1))) return false;
   const columns = rows.reduce((fullest, row) => (row.cells.length > fullest.length ? row.cells : fullest), []);
-  const indexOf = (cell) => cell.element.ariaColIndex;
+  if (columns.length > 1 && columns.every(({ box }) => box.left === columns[0].box.left)) return false;
   return rows.every(({ cells }) => {
     let next = 0;
     return cells.every((cell, position) => {
-      const covers = ({ box }) => cell.box.left <= box.left + box.width / 2 && box.left + box.width / 2 <= cell.box.right;
-      const aligned = (column) => covers(column) || Math.abs(column.box.left - cell.box.left) < 2;
-      const matches = (column, at) => at >= next && (indexOf(cell) && indexOf(column) ? indexOf(cell) === indexOf(column) : aligned(column));
-      cell.column = cells.length === columns.length ? position : columns.findIndex(matches);
+      const isFull = cells.length === columns.length;
+      cell.column = isFull ? position : columns.findIndex((column, at) => at >= next && startsIn(cell, column));
+      if (cell.column < 0) return false;
       const room = columns.length - (cells.length - position - 1);
-      const spills = (at) => at < room && covers(columns[at]) && cell.box.width > columns[at].box.width + 2;
-      for (next = cell.column + 1; next > 0 && spills(next); ) next++;
+      const spillsInto = ({ box }) => covers(cell.box, box) && cell.box.width > box.width + 2;
+      for (next = cell.column + 1; next < room && (next < cell.column + colSpanOf(cell) || spillsInto(columns[next])); ) next++;
       cell.span = next - cell.column;
-      return cell.column >= 0;
+      return !isFull || colSpanOf(cell) === 1 || colIndexOf(cell);
     });
   });
+}
+
+const covers = (wide, { left, width }) => wide.left <= left + width / 2 && left + width / 2 <= wide.right;
+
+function startsIn(cell, column) {
+  if (colIndexOf(cell) && colIndexOf(column)) return colIndexOf(cell) === colIndexOf(column);
+  return covers(cell.box, column.box) || Math.abs(column.box.left - cell.box.left) < 2;
 }
 
 // A spanning cell is repeated in each place that it covers. `above` holds those that reach down into this row.
 function rowLines({ cells }, columns, above, headed) {
   const texts = columns.map((column, at) => {
-    const cell = cells.length === columns.length ? cells[at] : cells.find((each) => each.column <= column && column < each.column + each.span);
+    const holds = (cell) => cell && cell.column <= column && column < cell.column + cell.span;
+    const cell = holds(cells[at]) ? cells[at] : cells.find(holds);
     if (!cell) return above[at] && above[at].rows-- > 0 ? repeated(above[at].text, "(as above)") : null;
     const text = headed ? cell.lines.join(" ").replace(LONE_BAR, "&#124;") : cell.lines.join(" ");
     above[at] = { text, rows: rowSpanOf(cell) - 1 };
     return cell.column === column ? text : repeated(text, "(as before)");
   });
   // A table that lays out the page, rather than data, keeps its lines.
-  const isLayout = ({ lines }) => (!headed && lines.length > 4) || lines.some((line) => line[0] === FRAME);
+  const isLong = (lines) => lines.length > 4 && lines.join("").length > MAX_REPEATED;
+  const isLayout = ({ lines }) => (!headed && isLong(lines)) || lines.some((line) => line[0] === FRAME);
   if (cells.some(isLayout)) return cells.flatMap((cell) => cell.lines);
   if (!cells.some((cell) => cell.lines.length)) return [];
   const spansAll = cells.length === 1 && cells[0].column === 0 && cells[0].span > columns.at(-1);

@@ -1,8 +1,21 @@
 // The document as lines of text.
-//
-// The walk hands down a `scope`: the enclosing `control`, `table` and `region`, the inherited `cursor`, whether the
-// text is `struck` or only `labelling` a field, and whether an ancestor would `delegate` its clicks to these children.
 
+// The scope that the walk hands down from each element to its children.
+const OUTERMOST = {
+  control: null, // what is known of the enclosing control
+  table: null, // the lines of the enclosing table
+  region: null, // the parent's and the previous sibling's ranges of words: see refs.js
+  sibling: null,
+  cursor: "",
+  delegate: null, // the parent's cue, if it takes clicks for each of its children
+  item: null, // the next number of a numbered list
+  struck: false,
+  labelling: false, // the text has been given as a field's name
+  listened: false, // something in the enclosing table handles clicks
+  nested: false, // in a control or a row, whose lines are joined later
+  inCell: false,
+  inComponent: false,
+};
 const INDIVISIBLE = new Set(["button", "checkbox", "link", "radio", "slider", "switch"]);
 
 class Reader {
@@ -10,6 +23,7 @@ class Reader {
   controls = [];
   words = [];
   heading = "";
+  generators = generatorsOfText();
   seekingViewport = scrollY > 0;
 
   constructor(withUrls) {
@@ -20,13 +34,16 @@ class Reader {
     const { node: element, style, display } = box;
     if (style.contentVisibility === "hidden") return;
     const inner = this.within(box, scope, delegate);
+    // The line that a style sheet draws does not reach into an inline block.
+    if (scope.struck && display.startsWith("inline-")) inner.struck = isStruck(element, style) || Boolean(element.closest("del,s"));
     const speaks = box.visible && !scope.labelling;
-    if (speaks) this.text(generatedText(element, "::before"), out, inner);
+    const generates = speaks && (inner.inComponent || (this.generators?.has(element) ?? true));
+    if (generates) this.text(generatedText(element, "::before"), out, inner);
     for (const child of inVisualOrder(childrenOf(element).map(boxOf), style, display)) {
       if (child.style) this.element(child, out, inner);
       else if (child.node.nodeType === Node.TEXT_NODE && speaks) this.textNode(child.node, box, out, inner);
     }
-    if (speaks) this.text(generatedText(element, "::after"), out, inner);
+    if (generates) this.text(generatedText(element, "::after"), out, inner);
   }
 
   within(box, scope, delegate) {
@@ -37,8 +54,9 @@ class Reader {
       cursor: box.cursor,
       region: box.region,
       sibling: null,
+      inComponent: scope.inComponent || Boolean(element.shadowRoot),
       item: element.localName === "ol" ? firstNumber(element) : null,
-      struck: (scope.struck && !box.display.startsWith("inline-")) || isStruck(element, style),
+      struck: scope.struck || isStruck(element, style),
       listened: scope.table && (scope.listened || hasHandler(element)),
     };
   }
@@ -139,9 +157,8 @@ class Reader {
     const element = box.node;
     const inner = { ...this.within(box, scope, null), nested: true, inCell: true };
     let native = box.display === "table-row";
-    const cells = cellsOf(element).map((node) => {
-      const lines = new Lines();
-      const cell = boxOf(node);
+    const cells = cellsOf(element).map((cell) => {
+      const [node, lines] = [cell.node, new Lines()];
       if (cell.style) this.element(cell, lines, inner);
       else this.text(printable(node.data), lines, inner);
       if (cell.style && node.hasAttributes()) {
@@ -242,12 +259,6 @@ function takeName(element, { lines, first, inner }) {
   return [own < 0 ? borrowed : lines.splice(own, 1)[0], lines.shift()];
 }
 
-function boxOf(node) {
-  if (!isElement(node) || SILENT.has(node.localName)) return { node };
-  const style = getComputedStyle(node);
-  return { node, style, display: style.display };
-}
-
 const firstNumber = (list) => (list.reversed && !list.hasAttribute("start") ? list.children.length : list.start);
 
 function prefixOf({ node: element, style, display }, scope) {
@@ -262,7 +273,7 @@ function prefixOf({ node: element, style, display }, scope) {
 function read(withUrls) {
   const reader = new Reader(withUrls);
   const out = new Lines();
-  if (document.documentElement) reader.element(boxOf(document.documentElement), out, { item: null });
+  if (document.documentElement) reader.element(boxOf(document.documentElement), out, OUTERMOST);
   passOnRefs(reader);
   const withRef = (_, index) => REF + refOf(reader.controls[index].element, "e");
   const text = out.end().join("\n").replace(/\x01(\d+)/g, withRef);

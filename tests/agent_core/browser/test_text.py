@@ -5,6 +5,7 @@
 import re
 
 import pytest
+from aiohttp import web
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
@@ -37,6 +38,9 @@ TABLES = {
     grid([at(0, "Item"), at(200, "Qty"), at(100, "Price")], [at(100, 9), at(200, 5), at(0, "Bolt")], style=PLACED): "Item | Price | Qty\nBolt | 9 | 5",
     grid([at(0, "A"), at(100, "B"), at(200, "C")], [at(200, 3), at(0, 1)], [at(0, "x", 190), at(200, "y")], style=PLACED): "A | B | C\n1 | | 3\nx | x | y",
     grid([f"aria-colindex={n}>{n}" for n in (1, 2, 3)], ["aria-colindex=1>a", "aria-colindex=3>c"], style="display:flex"): "1 | 2 | 3\na | | c",
+    grid([">A", ">B", ">C"], ["aria-colspan=2>x", ">y"], ["aria-colindex=3>z"]): "A | B | C\nx | x | y\n| | z",
+    grid(["aria-rowspan=2>x", ">1"], [">2"], style="display:flex"): "x | 1\nx | 2",
+    "<table><tr><td>a<td>1<br>2<br>3<br>4<br>5<td>6</table>": "a | 1 2 3 4 5 | 6",
     grid([">b", ">a"], style="display:flex;flex-direction:row-reverse"): "a | b",
     grid([">a", ">b"], style="display:flex", attributes="dir=rtl aria-rowcount=90"): "a | b\n(this grid shows 1 of 90 rows; the others appear as it is scrolled or paged)",
     "<div role=table style=position:relative;height:50px>"
@@ -61,6 +65,7 @@ STATES = {
     "<span style=text-decoration:line-through>£<b>9</b>.50 </span>£5": "~~£9.50~~ £5",
     "<s><p>one</p><a href=/x>two</a></s>": '~~one~~\nlink "~~two~~"',
     "<label><input type=checkbox checked><del>Milk</del></label>": 'checkbox "~~Milk~~" checked',
+    "<del><b style=display:inline-block>old</b></del> <u style=text-decoration:line-through><b style=display:inline-block>new</b></u>": "~~old~~ new",
     "<div role=progressbar aria-valuenow=4></div>": '(progressbar value="4")',
     "<x-on>Wifi</x-on><script>customElements.define('x-on', class extends HTMLElement { constructor() { super();"
     "Object.assign(this.attachInternals(), {role: 'switch', ariaChecked: 'true'}) } })</script>": 'switch "Wifi" checked',
@@ -85,6 +90,8 @@ CLICKABLES = {
     "<div style=cursor:pointer><b>Keep</b> <i onclick=;>Delete</i></div>": 'clickable "Keep" clickable "Delete"',
     "<svg height=20 onclick=;><text y=15>A</text><rect x=50 width=9 height=9 fill=red /></svg>": 'clickable "A"\nclickable "rect" colour=#ff0000',
     f"<div onclick=;><p>Mail</p><span class=star style={ICON}></span></div>": 'clickable "Mail"\nclickable "star"',
+    "<p style=cursor:pointer><span class=a>Keep</span> / <span class=b>Delete</span>": 'clickable "Keep" / clickable "Delete"',
+    "<ul class=suggestions><li>Bern</ul>": 'clickable "Bern"',
     "<ul><li data-value=1>Oslo</ul><ul><li>Flour</ul>": 'clickable "Oslo"\nFlour',
     "<style>.m li:hover {color:red}</style><ul class=m><li>Rome</ul>": 'clickable "Rome"',
     "<div style=height:50px><ul style=position:absolute><li>Lima</ul></div>": 'clickable "Lima"',
@@ -116,3 +123,22 @@ async def test_a_sticky_column_stays_first_when_the_rest_is_scrolled_under_it(vi
         + "<script>pane.scrollLeft=300</script>"
     )
     assert "\nname | 0 | 1 | 2 | 3 | 4\n" in agent.page
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "@media screen { i, b:before { content: '£' } }",
+        "@import '/money.css';",
+        "@import '{elsewhere}';",
+        "p { & b::before { content: '£' } }",
+        "@scope (p) { :scope > b::before { content: '£' } }",
+    ],
+)
+async def test_generated_text_is_found_wherever_its_rule_stands(visit, site, rule):
+    site.pages["/money.css"] = lambda request: web.Response(
+        text="b::before { content: '£' }", content_type="text/css"
+    )
+    rule = rule.replace("{elsewhere}", site.url("/money.css", "127.0.0.2"))
+    agent = await visit(f"<style>{rule}</style><p><b>5</b>", allow_domains=("127.0.0.1", "127.0.0.2"))
+    assert "\n£5\n" in agent.page
