@@ -36,8 +36,8 @@ def demo(model: str, books: int, no_tui: bool, as_json: bool, db: Path) -> int:
         # With nobody there to kill it, the drifting run is left to a limit that comes soon.
         is_watched = launch.is_detached()
         specs = [RunSpec(shop_task(books), model, policy=policy) for policy in POLICIES]
-        leash = Limits(steps=200 if is_watched else books + 12)
-        specs.append(RunSpec(drifting_task(), model, policy="keep-all", limits=leash))
+        drift_limits = Limits(steps=200 if is_watched else books + 12)
+        specs.append(RunSpec(drifting_task(), model, policy="keep-all", limits=drift_limits))
         async with in_sandbox(specs, {"latency": WATCHED_LATENCY * is_watched}) as hosted:
             return await run_specs(db, hosted, Capacity(), as_json)
 

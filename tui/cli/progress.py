@@ -1,5 +1,6 @@
-"""Progress on stderr, for a runner with no dashboard."""
+"""A runner's progress, on stderr and in the debug log."""
 
+import logging
 from contextlib import suppress
 
 import click
@@ -9,7 +10,7 @@ from storage.writer import Record
 from tui.text import cache_share, count, dollars, one_line, status_and_reason
 
 
-class Progress:
+class ProgressPrinter:
     """Give an instance to `Writer.on_save`."""
 
     def __init__(self) -> None:
@@ -21,18 +22,19 @@ class Progress:
             what = f"{record.model}, {record.policy}{', simulated' * record.simulated}"
             if record.status == "paused":
                 what = "open `cachewatch` in another terminal, where p continues it and k kills it"
-            _tell(record.id, status_and_reason(record) if record.reason else f"{record.status}: {what}")
+            _print(record.id, status_and_reason(record) if record.reason else f"{record.status}: {what}")
         elif isinstance(record, Call) and record.state == "done":
             miss = f", miss: {record.miss.cause} ({dollars(record.miss.wasted)})" if record.miss else ""
-            _tell(
+            _print(
                 record.run_id,
                 f"call {record.n}: prompt {count(record.tokens.prompt)}, cache {cache_share(record.tokens)}, "
                 f"cost {dollars(record.cost, record.estimated)}{miss}",
             )
         elif isinstance(record, Event):
-            _tell(record.run_id, f"{record.kind}: {record.text}")
+            _print(record.run_id, f"{record.kind}: {record.text}")
 
 
-def _tell(run_id: str, text: str) -> None:
+def _print(run_id: str, text: str) -> None:
+    logging.getLogger(__name__).debug("%s %s", run_id, text)
     with suppress(OSError):  # a closed terminal must not keep a record from being saved
         click.echo(f"{run_id} {one_line(text, 600)}", err=True)

@@ -1,6 +1,7 @@
 """`cachewatch proxy`."""
 
 import asyncio
+import logging
 import sys
 from contextlib import suppress
 from decimal import Decimal
@@ -72,5 +73,6 @@ async def _serve_until_stopped(db: Path, options: ProxyOptions) -> None:
 
 
 def _say(line: str) -> None:
+    logging.getLogger(__name__).debug(line)
     with suppress(OSError):  # a terminal that is gone is no reason to fail a call
         print(one_line(line, 1000), file=sys.stderr, flush=True)

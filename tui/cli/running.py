@@ -15,7 +15,7 @@ from storage.records import Run
 from storage.writer import Writer, open_writer
 from tui import launch
 from tui.cli.output import headline, say, say_results
-from tui.cli.progress import Progress
+from tui.cli.progress import ProgressPrinter
 from tui.cli.signals import on_stop_signal
 
 if TYPE_CHECKING:
@@ -80,8 +80,7 @@ async def local_runner(
     """A runner that reports on stderr. One signal stops it in good order, and a second at once."""
     from agent_core.agent.runner import open_runner
 
-    if not launch.is_detached():
-        writer.on_save = Progress()
+    writer.on_save = ProgressPrinter()
     async with open_runner(writer, setups, capacity) as runner:
 
         def stop(words: str) -> None:

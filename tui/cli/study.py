@@ -110,7 +110,7 @@ async def _run(db: Path, design: "Design", capacity: Capacity, fresh: bool, retr
     from agent_core.study.execution import enrol, start_runs
     from agent_core.study.matrix import cells
     from agent_core.study.progress import find_standing, spent
-    from tui.cli.study_progress import StudyProgress
+    from tui.cli.study_progress import StudyProgressPrinter
 
     async with (
         _setups(design) as setups,
@@ -121,7 +121,7 @@ async def _run(db: Path, design: "Design", capacity: Capacity, fresh: bool, retr
         standing = await find_standing(None if fresh else writer.database, design, retry=retry)
         record = await enrol(writer, design, standing)
         planned = len(cells(design.settings))
-        writer.on_save = progress = StudyProgress(
+        writer.on_save = progress = StudyProgressPrinter(
             planned, planned - len(standing.to_run), spent(standing.runs)
         )
         runs = await start_runs(writer, runner, record, standing, setups)

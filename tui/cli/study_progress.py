@@ -1,5 +1,6 @@
 """A study's progress on stderr: a line for each run that ends and, on a terminal, a bar under them."""
 
+import logging
 import shutil
 import sys
 from contextlib import suppress
@@ -16,7 +17,7 @@ BAR_CELLS = 24
 _ERASE_LINE = "\r\x1b[K"
 
 
-class StudyProgress:
+class StudyProgressPrinter:
     """Give an instance to `Writer.on_save`."""
 
     def __init__(self, planned: int, finished: int, spent_before: Decimal) -> None:
@@ -30,7 +31,7 @@ class StudyProgress:
             self._runs[record.id] = record
             if not record.is_live and record.id not in self._ended:
                 self._ended.add(record.id)
-                self._tell_ending(record)
+                self._print_ending(record)
         elif isinstance(record, Call):
             self._write("")
 
@@ -38,12 +39,13 @@ class StudyProgress:
         if self._has_bar:
             self._write("", with_bar=False)
 
-    def _tell_ending(self, run: Run) -> None:
+    def _print_ending(self, run: Run) -> None:
         self._finished += is_result(run)
         if run.calls or run.status == "failed":
             condition = Cell.from_key(run.study_cell or "").condition
             place = f"[{self._finished}/{self._planned}]"
             line = f"{place} {condition.model} at {condition.budget:,} characters, {headline(run)}"
+            logging.getLogger(__name__).debug(line)
             self._write(one_line(line, 800) + "\n")
 
     def _write(self, lines: str, with_bar: bool = True) -> None:

@@ -50,7 +50,7 @@ async def test_a_detached_runner_debugs_too(tmp_path):
     assert "cachewatch show, Python" in log.log_path().read_text()
 
 
-async def test_a_failure_of_the_dashboard_is_logged(tmp_path):
+async def test_a_failure_of_the_dashboard_is_logged(tmp_path, capsys):
     async def divide():
         return 1 / 0
 
@@ -61,6 +61,7 @@ async def test_a_failure_of_the_dashboard_is_logged(tmp_path):
                 pilot.app.run_worker(divide())
                 await until(lambda: pilot.app.return_code)
     assert "in divide" in log.log_path().read_text()
+    assert "the dashboard failed" in capsys.readouterr().err
 
 
 async def test_doctor_prints_the_place_of_the_log(monkeypatch):
