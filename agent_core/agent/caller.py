@@ -181,6 +181,8 @@ class Caller:
             raise _Steered("the run was steered while this call waited")
 
     async def _recover(self, failure: ProviderFailure, draft: Draft) -> None:
+        if failure.objection and self._conversation.adapt(failure.objection, draft):
+            return  # not counted as a retry: each change can be made only once
         if failure.remedy not in ("too_large", "too_long"):
             await self._wait(failure)
             return

@@ -1,10 +1,10 @@
 """All that a run needs in order to go on in another process. This is a stored format: only add to it."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 from pydantic import TypeAdapter
 
-from agent_core.providers.writing import Preamble
+from agent_core.providers.writing import Adaptations, Preamble
 from agent_core.reuse import Reuse
 from agent_core.runs.state import RunState
 from policies.history import History, Turn
@@ -18,6 +18,7 @@ class Checkpoint:
     history: History
     previous_response: Json
     browser: Json | None
+    adaptations: Adaptations = field(default_factory=Adaptations)
 
 
 class CheckpointKeeper:
@@ -35,6 +36,7 @@ class CheckpointKeeper:
             "rider": tail_image and asdict(tail_image),
             "previous_response": checkpoint.previous_response,
             "browser": checkpoint.browser,
+            "adaptations": asdict(checkpoint.adaptations),
         }
         self._state.checkpointed(packer.put(document, growing="turns"))
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from agent_core.agent.setup import Setup
-from agent_core.providers.requests import RequestWriter
-from agent_core.providers.writing import Preamble
+from agent_core.providers.requests import Request, RequestWriter
+from agent_core.providers.writing import Adaptations, Preamble
 from agent_core.runs.miss_tracker import MissTracker
-from agent_core.runs.recorder import Request
 from agent_core.runs.state import RunState
-from policies import compaction
+from policies import compaction, screenshots
 from policies.conditions import Conditions
 from policies.history import History, Result, Turn
 from policies.plan import Plan, plan
@@ -24,6 +23,7 @@ THINKING_LOST = (
     "this model ties its thinking to the history, so each prune also drops the thinking after it; "
     "what can be read of it is kept as text"
 )
+NO_SCREENSHOTS = "Screenshots cannot be shown to you, so work from the text of the page."
 MARKERS_IGNORED = "the server accepts our cache markers but stores nothing at them"
 
 
@@ -38,7 +38,13 @@ class Draft:
 
 class Conversation:
     def __init__(
-        self, setup: Setup, state: RunState, misses: MissTracker, preamble: Preamble, history: History
+        self,
+        setup: Setup,
+        state: RunState,
+        misses: MissTracker,
+        preamble: Preamble,
+        history: History,
+        adaptations: Adaptations | None = None,
     ) -> None:
         self.preamble = preamble
         self.history = history
@@ -47,7 +53,7 @@ class Conversation:
         self._setup = setup
         self._state = state
         self.misses = misses
-        self.writer = RequestWriter(setup.model, preamble)
+        self.writer = RequestWriter(setup.model, preamble, adaptations)
         self._fixed_tokens = text_tokens(preamble.system + json.dumps(preamble.tools, separators=(",", ":")))
         self._hits: tuple[bool, ...] = ()
         self._markers_write = True
@@ -62,6 +68,8 @@ class Conversation:
 
     def add(self, turn: Turn) -> None:
         self.history = self.history.add(turn)
+        if self.writer.adaptations.text_only:
+            self.history = replace(screenshots.keep_newest(self.history, 0), tail_image=None)
 
     def draft(self, closing: str | None = None) -> Draft:
         # Not as an instruction, which would outlast the note that lifts it on a resume.
@@ -101,6 +109,15 @@ class Conversation:
             is_adaptive = self._setup.policy.choose(self._conditions()) is not None
             advice = "" if is_adaptive else "; --policy auto would go back to implicit mode"
             self._state.event("warning", MARKERS_IGNORED + advice)
+
+    def adapt(self, objection: str, draft: Draft) -> bool:
+        """Whether there is a way to meet the server's objection. If so, the rest of the run goes that way."""
+        had_screenshots = not self.writer.adaptations.text_only
+        if change := self.writer.adapt(objection, draft.request):
+            self._state.warn(change)
+        if had_screenshots and self.writer.adaptations.text_only:
+            self.add(Turn.instruction(NO_SCREENSHOTS))
+        return change is not None
 
     def shrink(self, draft: Draft, *, in_bytes: bool) -> None:
         """The provider's limit is lower than we knew: plan for less than the request that it refused."""
@@ -142,12 +159,13 @@ class Conversation:
             self.budget,
             self._fixed_tokens,
             token_scale=min(most, max(least, previous.scale)) if previous else 1.0,
-            screenshot_every_step=self._setup.spec.screenshots == "every-step",
+            screenshot_every_step=self._setup.spec.screenshots == "every-step"
+            and not self.writer.adaptations.text_only,
             calls_made=run.calls,
             calls_left=None if run.limits.steps is None else run.limits.steps - run.calls,
             cache_is_cold=time.time() > (run.cache_expires_at or inf),
             hits=self._hits,
-            markers_write=self._markers_write,
+            markers_write=self._markers_write and not self.writer.adaptations.lost_breakpoints,
         )
 
 

@@ -54,7 +54,9 @@ class Agent:
         self._setup = setup
         self._state = state
         self._steering = steering
-        self._conversation = Conversation(setup, state, misses, start.preamble, start.history)
+        self._conversation = Conversation(
+            setup, state, misses, start.preamble, start.history, start.adaptations
+        )
         self._conversation.previous_response = start.previous_response
         beside_record = state.writer.database.path.parent / "downloads" / state.run.id
         page = replace(setup.page, download_dir=setup.page.download_dir or beside_record)
@@ -96,7 +98,8 @@ class Agent:
             return None
         if stop == "refused":
             self._save()
-            return Ending(stops.REFUSED(f": {reply.text[:300]}" if reply.text else ""))
+            why = answered.reading.refusal or reply.text
+            return Ending(stops.REFUSED(f": {why[:300]}" if why else ""))
 
         # A broken-off answer is worth having only where no better one can follow.
         if stop == "truncated" and (reply.calls or not answered.last_for):
@@ -162,7 +165,13 @@ class Agent:
         conversation = self._conversation
         history = conversation.history.add(unfinished) if unfinished else conversation.history
         self._keeper.save(
-            Checkpoint(conversation.preamble, history, conversation.previous_response, self._browsing.saved)
+            Checkpoint(
+                conversation.preamble,
+                history,
+                conversation.previous_response,
+                self._browsing.saved,
+                conversation.writer.adaptations,
+            )
         )
 
 

@@ -7,7 +7,7 @@ from agent_core.agent.checkpoints import Checkpoint, load_checkpoint
 from agent_core.agent.setup import Setup
 from agent_core.analysis.misses import Sent
 from agent_core.errors import SetupError
-from agent_core.providers.registry import BY_PROVIDER
+from agent_core.providers.registry import api_for
 from agent_core.runs import admission
 from agent_core.runs.limit_values import overlaid
 from agent_core.runs.spec import RunSpec
@@ -52,7 +52,7 @@ async def take_over(writer: Writer, run: Run, setup: Setup, limits: Limits) -> R
 async def _last_counted(loader: Loader, calls: list[Call], setup: Setup) -> Sent | None:
     for call in reversed(calls):
         if call.request and call.state == "done" and not call.estimated:
-            reader = BY_PROVIDER[setup.model.name.provider].prompt_reader()
+            reader = api_for(setup.model.name.provider).prompt_reader()
             return Sent(reader.read(await loader.document(call.request)), call.tokens, call.started_at)
     return None
 

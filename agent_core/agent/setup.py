@@ -11,9 +11,10 @@ from agent_core.browser.options import PageOptions
 from agent_core.browser.secrets import Secrets
 from agent_core.config.settings import Config
 from agent_core.errors import SetupError
-from agent_core.models.catalogue import Model, how_to_price, look_up
-from agent_core.models.families import ModelName
+from agent_core.models.catalogue import Model, how_to_price
 from agent_core.providers.client import NO_KEY, Account
+from agent_core.providers.lookup import look_up, parse_model
+from agent_core.providers.registry import api_for
 from agent_core.runs.limit_values import DEFAULT_LIMITS, overlaid
 from agent_core.runs.spec import OnDrift, RunSpec
 from policies.policy import Policy
@@ -38,7 +39,7 @@ class Setup:
 def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, needs_key: bool = True) -> Setup:
     """`under_total_cap` says that the user set a cap across runs, which cannot hold without prices."""
     _check_values(spec)
-    name = ModelName.parse(spec.model)
+    name = parse_model(spec.model)
     try:
         policy = policy_named(spec.policy, spec.compact, spec.page_pointers)
     except ValueError as error:
@@ -47,7 +48,7 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, nee
 
     model = look_up(name, config, spec.base_url)
     # A server of the user's own often costs nothing. A hosted model never runs without a cap.
-    if model.prices is None and name.provider != "compatible":
+    if model.prices is None and api_for(name.provider).provider.is_hosted:
         raise SetupError(how_to_price(name))
     if model.prices is None and (spec.limits.cost is not None or under_total_cap):
         raise SetupError(f"a cost limit is set, and cannot hold, since {how_to_price(name)}; they may be 0")

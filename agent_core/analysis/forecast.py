@@ -3,11 +3,10 @@
 from math import ceil
 
 from agent_core.analysis.misses import Sent
-from agent_core.providers.registry import OUTPUT_LIMIT_FIELDS
 from policies import cache_rules
 from policies.prompt import Prompt
 from policies.traits import CacheRules
-from storage.records import Json, Tokens
+from storage.records import Tokens
 
 UNSEEN_TEXT_FACTOR = 2.0  # two bytes a token, as dense as tables of figures or Chinese
 MARGIN = 1.05
@@ -29,10 +28,10 @@ def most_tokens(prompt: Prompt, previous: Sent | None) -> int:
     return ceil(seen * scale + unseen) + previous.tokens.output
 
 
-def unseen_output(body: Json, seconds: float) -> int:
+def unseen_output(limit: int | None, seconds: float) -> int:
     """What a thinking model may have written, out of sight, in a call that broke off after so long."""
-    limits = (body[key] for key in OUTPUT_LIMIT_FIELDS if isinstance(body.get(key), int))
-    return min([int(seconds * THINKING_TOKENS_A_SECOND), *limits])
+    likely = int(seconds * THINKING_TOKENS_A_SECOND)
+    return likely if limit is None else min(likely, limit)
 
 
 def likely_tokens(prompt: Prompt, previous: Sent | None, rules: CacheRules, now: float) -> Tokens:

@@ -9,8 +9,8 @@ from agent_core.analysis.steps import recorded_script
 from agent_core.config.settings import load_config
 from agent_core.errors import SetupError
 from agent_core.models.catalogue import Model, how_to_price
+from agent_core.models.pricing import usd
 from agent_core.providers.lookup import look_up, parse_model
-from agent_core.runs.summary import usd
 from policies.conditions import DEFAULT_BUDGET
 from policies.policy import Policy
 from policies.presets import WELL_KNOWN, policy_named

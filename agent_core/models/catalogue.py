@@ -72,12 +72,6 @@ class Catalogue:
         return Model(full_name, traits, prices, self, listed.search_price, listed.has_fees)
 
 
-def look_up(name: ModelName, config: Config, base_url: str | None = None) -> Model:
-    from agent_core.providers import lookup
-
-    return lookup.look_up(name, config, base_url)
-
-
 def how_to_price(name: ModelName) -> str:
     return (
         f"no prices are known for the model {name}{near_match(name.name, listed_names(name.provider))}: "

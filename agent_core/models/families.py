@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from agent_core.errors import SetupError
 from policies.traits import CacheRules, ImageRule, Traits
 
 CLAUDE_IMAGES = ImageRule(patch=28)
@@ -18,16 +17,6 @@ GPT_NAME = re.compile(r"^(gpt-\d|o\d|chatgpt)")
 class ModelName:
     provider: str
     name: str
-
-    @classmethod
-    def parse(cls, text: str) -> "ModelName":
-        prefix, _, name = text.partition(":")
-        if prefix in ("anthropic", "openai", "compatible") and name.strip():
-            return cls(prefix, name)
-        raise SetupError(
-            f"unknown model {text!r}: write PROVIDER:NAME, where PROVIDER is anthropic, openai or compatible "
-            "(for example anthropic:claude-sonnet-5-6)"
-        )
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}"

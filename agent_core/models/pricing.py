@@ -70,3 +70,8 @@ class Prices:
         return {name: str(rate) for name, rate in asdict(self.rates(prompt_tokens)).items()} | {
             "source": self.source
         }
+
+
+def usd(amount: Decimal | None) -> float | None:
+    """An amount as JSON has it."""
+    return None if amount is None else float(amount)

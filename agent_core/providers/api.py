@@ -49,7 +49,7 @@ class Api:
 
     error_event: Callable[[Json], str] = named_error_event  # an error body, framed for a stream
     closing_data: bytes | None = None  # of a last event that follows the finished reply
-    chain: Callable[[], Chain] = Chain
+    chain: type[Chain] = Chain
     maker: Provider | None = None  # whose API it is, if not the provider's
     compaction_path: str | None = None
     client_header: str | None = None  # a header that only this API's clients send

@@ -17,6 +17,11 @@ class Chain:
         """The id by which a later request could continue from this response."""
         return None
 
+    @staticmethod
+    def has_history(body: Json) -> bool:
+        """Whether the provider is sure to hold earlier calls of this request's conversation."""
+        return False
+
     def __contains__(self, link: str) -> bool:
         return False
 

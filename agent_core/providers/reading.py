@@ -6,7 +6,7 @@ from math import inf
 from secrets import token_hex
 from typing import Any, Literal, Protocol
 
-from agent_core.models.billing import Served, SideUsage, terms_in
+from agent_core.models.billing import Served, terms_in
 from agent_core.providers.blocks import compact
 from policies.history import Reply, ToolCall
 from policies.prompt import Prompt
@@ -29,22 +29,6 @@ class Reading:
     refusal: str = ""  # the provider's own reason, where `stop` is "refused"
     # The provider ran tools of its own, so the counters add up several passes over the prompt.
     used_hosted_tools: bool = False
-
-    @property
-    def side_usage(self) -> tuple[SideUsage, ...]:
-        return self.served.side_usage
-
-    @property
-    def billed(self) -> Decimal | None:
-        return self.served.charge
-
-    @property
-    def searches(self) -> int:
-        return self.served.searches
-
-    @property
-    def unpriced(self) -> str:
-        return ", ".join(self.served.unpriced)
 
 
 class PromptReader(Protocol):

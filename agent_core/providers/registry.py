@@ -1,11 +1,10 @@
 """The wire APIs. A new one is a folder beside these, and an entry in `APIS`."""
 
 from agent_core.errors import SetupError
-from agent_core.providers.api import Api as Api
-from agent_core.providers.chat import CHAT as CHAT
-from agent_core.providers.messages import MESSAGES as MESSAGES
-from agent_core.providers.reading import PromptReader as PromptReader
-from agent_core.providers.responses import RESPONSES as RESPONSES
+from agent_core.providers.api import Api
+from agent_core.providers.chat import CHAT
+from agent_core.providers.messages import MESSAGES
+from agent_core.providers.responses import RESPONSES
 
 APIS = [MESSAGES, RESPONSES, CHAT]
 COMMON_API = CHAT  # the one that anyone's server speaks
@@ -23,8 +22,3 @@ def api_named(name: str) -> Api:
         if api.name == name:
             return api
     raise SetupError(f"this version of cachewatch does not know the API {name!r}")
-
-
-OUTPUT_LIMIT_FIELDS = ("max_tokens", "max_output_tokens", "max_completion_tokens")
-BY_NAME = {api.name: api for api in APIS}
-BY_PROVIDER = {api.provider.prefix: api for api in APIS}

@@ -1,22 +1,36 @@
 """From a run's plans to the bytes of its requests."""
 
 import json
+from dataclasses import dataclass
 
 from agent_core.models.catalogue import Model
 from agent_core.providers import objections
+from agent_core.providers.api import Api
 from agent_core.providers.registry import api_for
 from agent_core.providers.writing import Adaptations, Preamble
 from agent_core.reuse import Reuse
-from agent_core.runs.recorder import Request
 from policies.plan import Plan
+from policies.prompt import Prompt
 from storage.records import Json
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    api: Api
+    model: Model
+    body: Json
+    prompt: Prompt
+
+    @property
+    def output_limit(self) -> int | None:
+        return self.api.output_limit(self.body)
 
 
 class RequestWriter:
     """Writes one run's requests, as its server has shown that it takes them."""
 
     def __init__(self, model: Model, preamble: Preamble, adaptations: Adaptations | None = None) -> None:
-        self.model = model  # at the prices last served
+        self._model = model
         self.adaptations = adaptations or Adaptations()
         self._api = api_for(model.name.provider)
         self._writer = self._api.writer(model, preamble, self.adaptations)
@@ -30,13 +44,13 @@ class RequestWriter:
         if self.adaptations.dropped:
             field = self._api.history_field
             body = self._clean(body) | {field: self._cleaned.map(body[field])}
-        return Request(self._api, self.model, body, self._reader.read(body))
+        return Request(self._api, self._model, body, self._reader.read(body))
 
     def adapt(self, objection: str, request: Request) -> str | None:
         """Meet the server's objection to this request from now on. Says how; None if there is no way."""
         body = request.body
         has_images = any(block.kind == "image" for block in request.prompt.blocks)
-        if most := objections.lower_output_limit(objection, self._api.output_limit(body) or 0):
+        if most := objections.lower_output_limit(objection, request.output_limit or 0):
             self.adaptations.most_output = most
             return f"the model writes at most {most:,} tokens, so this run asks for no more"
         if change := self._writer.adapt(objection, body, body[self._api.history_field]):

@@ -35,6 +35,10 @@ class Adaptations:
     most_output: int | None = None
     text_only: bool = False
 
+    @property
+    def lost_breakpoints(self) -> bool:
+        return "prompt_cache_breakpoint" in self.dropped
+
 
 class Writer(ABC):
     """Writes one run's requests. Turns that did not change give the very same message objects again."""

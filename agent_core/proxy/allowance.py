@@ -1,12 +1,12 @@
 """How much output a proxied request allows."""
 
 from agent_core.analysis.misses import Sent
-from agent_core.providers.registry import OUTPUT_LIMIT_FIELDS
+from agent_core.providers.requests import Request
 from agent_core.runs.admission import ANSWER_OUTPUT
-from storage.records import Json
 
 
-def output_allowed(body: Json, previous: Sent | None) -> int:
-    stated = [body[field] for field in OUTPUT_LIMIT_FIELDS if isinstance(body.get(field), int)]
-    output = max(0, *stated) if stated else max(ANSWER_OUTPUT, 2 * previous.tokens.output if previous else 0)
-    return output * max(1, body["n"]) if isinstance(body.get("n"), int) else output
+def output_allowed(request: Request, previous: Sent | None) -> int:
+    output, choices = request.output_limit, request.body.get("n")
+    if output is None:
+        output = max(ANSWER_OUTPUT, 2 * previous.tokens.output if previous else 0)
+    return max(0, output) * (max(1, choices) if isinstance(choices, int) else 1)

@@ -8,6 +8,7 @@ from typing import Any
 from aiohttp import web
 
 from agent_core import log
+from agent_core.providers.failures import error_message
 from storage.records import Json
 
 MASK = "[key]"
@@ -50,7 +51,7 @@ class Keys:
         names = [str(error.get(field) or "") for field in ("code", "type")]
         words = [name for name in names if _ERROR_NAME.fullmatch(name)][:1]
         if with_message and error.get("message"):
-            words.append(str(error["message"]))
+            words.append(error_message(error))
         text = ": ".join(words)
         for key in self._all:
             edge = "" if len(key) >= SHORTEST_KEY else r"\b"

@@ -14,8 +14,9 @@ from typing import Literal
 from aiohttp import web
 
 from agent_core.providers import blocks
-from agent_core.providers.registry import RESPONSES, SIMULATED_HEADER, Api
-from agent_core.providers.responses.chains import link_of
+from agent_core.providers.api import Api
+from agent_core.providers.registry import SIMULATED_HEADER
+from agent_core.providers.requests import Request
 from agent_core.proxy.allowance import output_allowed
 from agent_core.proxy.grouping import Evidence
 from agent_core.proxy.keys import Keys, mask_mcp_credentials
@@ -28,7 +29,6 @@ from agent_core.proxy.runs import Conversation, Cut
 from agent_core.proxy.supervisor import Supervisor
 from agent_core.runs.drift import newest_results
 from agent_core.runs.ledger import OpenCall
-from agent_core.runs.recorder import Request
 from policies.history import Reply
 from policies.prompt import Prompt
 from storage.records import CallKind, Json
@@ -90,7 +90,7 @@ class Recording:
         if not isinstance(body, dict):
             raise Unreadable("its body is not a JSON object")
         mask_mcp_credentials(body)
-        model = supervisor.models.named(api, str(body.get("model") or "unnamed"), body)
+        model = supervisor.models.requested(api, body)
         prompt = None
         with self._guarded("a request is counted, but cannot be examined"):
             prompt = api.prompt_reader().read(body)
@@ -98,16 +98,18 @@ class Recording:
         prompt = prompt or Prompt((blocks.file_block(body, "text", "request"),))
         request, shape = Request(api, model, body, prompt), Shape.of(prompt)
 
-        link = link_of(body) if api is RESPONSES else None
+        link = api.chain.link_of(body)
         is_retry = headers.get("x-stainless-retry-count", "0") != "0"
         evidence = Evidence(shape, str(model.name), self._route.run_name, link, is_retry)
         found = self._conversation = supervisor.place(request, evidence)
+        if not isinstance(found.chain, api.chain):
+            found.chain = api.chain()
         if not is_readable:
             found.owner.state.warn("a request is counted, but cannot be examined")
         elif link and link in found.chain:
             found.reader = found.reader or api.prompt_reader()
             request = replace(request, prompt=found.reader.read(found.chain.whole(body)))
-        elif link and body.get("previous_response_id") and not found.owner.refusal:
+        elif link and api.chain.has_history(body) and not found.owner.refusal:
             found.owner.state.warn("the provider holds earlier history, which the proxy did not see")
         if link:
             found.links.add(link)
@@ -117,7 +119,7 @@ class Recording:
         assert self._conversation
         conversation, owner = self._conversation, self._conversation.owner
         misses = conversation.misses
-        worst = owner.ledger.worst_case(request, misses, output_allowed(request.body, misses.previous))
+        worst = owner.ledger.worst_case(request, misses, output_allowed(request, misses.previous))
         if not owner.refusal:
             conversation.matcher.follow(shape)
         conversation.calls_out += 1
@@ -208,21 +210,17 @@ class Recording:
                 state, error = "failed", "the stream ended before the reply did"
         request = opened.request
         reading = self._api.read_response(response)  # before anything is changed, since it can fail
-        # The response says at which tier and speed it was really served.
-        served = (request.body, response, response.get("usage") or {})
-        model = self._supervisor.models.named(self._api, request.model.name.name, *served)
-        opened.request = replace(request, model=model)
         owner.ledger.settle(opened, reading, response, state, error)
         if state == "done":
             if opened.call.kind == "step":
                 self._track_drift(conversation, opened, reading.reply)
             conversation.matcher.note_reply(reading)
             owner.answer = reading.reply.text if keep_content and not reading.reply.calls else None
-        if self._api is RESPONSES and reading.id:
-            conversation.links.add(reading.id)
+        if link := self._api.chain.link_to(response):
+            conversation.links.add(link)
             conversation.chain.add(request.body, response)
-            earlier = conversation.chain_bytes if link_of(request.body) else 0
-            conversation.chain_bytes = earlier + self._size if reading.id in conversation.chain else 0
+            earlier = conversation.chain_bytes if self._api.chain.link_of(request.body) else 0
+            conversation.chain_bytes = earlier + self._size if link in conversation.chain else 0
 
     def _track_drift(self, conversation: Conversation, opened: OpenCall, reply: Reply) -> None:
         owner, prompt = conversation.owner, opened.request.prompt

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from agent_core.errors import SetupError
-from agent_core.providers.registry import PromptReader
-from agent_core.providers.responses.chains import Chain
+from agent_core.providers.chains import Chain
+from agent_core.providers.reading import PromptReader
 from agent_core.proxy.matching import Matcher
 from agent_core.proxy.refusal import Refusal
 from agent_core.runs import stops

@@ -2,20 +2,19 @@
 
 import time
 from dataclasses import replace
-from functools import partial
 
 from agent_core.config.settings import Config
 from agent_core.models.catalogue import how_to_price
+from agent_core.providers.lookup import UpstreamModels
+from agent_core.providers.requests import Request
 from agent_core.proxy.grouping import Conversations, Evidence, same_instructions
 from agent_core.proxy.matching import Matcher
-from agent_core.proxy.models import Models
 from agent_core.proxy.options import ProxyOptions
 from agent_core.proxy.runs import Conversation, ProxiedRun, Say, task_of
 from agent_core.runs import admission, stops
 from agent_core.runs.controls import ControlReader
 from agent_core.runs.ledger import Ledger
 from agent_core.runs.miss_tracker import MissTracker
-from agent_core.runs.recorder import Request
 from agent_core.runs.state import RunState, new_id
 from agent_core.runs.stops import Stopped
 from agent_core.runs.worst_case import TotalCap, WorstCase
@@ -32,7 +31,7 @@ class Supervisor:
         self, writer: Writer, controls: ControlReader, options: ProxyOptions, config: Config, say: Say
     ) -> None:
         self.writer, self.controls, self.options, self.say = writer, controls, options, say
-        self.models = Models(config, options.upstream)
+        self.models = UpstreamModels(config, options.upstream)
         self.conversations = Conversations(options.idle_seconds)
         self._total = TotalCap(options.total_cost)
         self._active: dict[str, ProxiedRun] = {}  # live, or with calls in flight
@@ -72,7 +71,7 @@ class Supervisor:
             limits=options.limits,
         )
         state = RunState(self.writer, run, self._total)
-        ledger = Ledger(state, keep_content=keep_content, side_model=partial(self.models.named, request.api))
+        ledger = Ledger(state, keep_content=keep_content)
         self.say(f"run {run.id} started: {run.model}")
         return self._activate(ProxiedRun(state, ledger, name, self.say))
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 from agent_core.providers.blocks import section_hashes
 from agent_core.providers.reading import Reading
-from agent_core.runs.recorder import Request
+from agent_core.providers.requests import Request
 from policies.prompt import Prompt
 from storage.records import Call, Json
 

@@ -8,17 +8,17 @@ from typing import Literal
 
 from agent_core.analysis.forecast import likely_tokens, most_tokens, unseen_output
 from agent_core.analysis.misses import Sent
+from agent_core.models.billing import bill
 from agent_core.models.catalogue import Model
 from agent_core.models.pricing import Prices
 from agent_core.providers.reading import Reading
-from agent_core.providers.registry import CHAT
+from agent_core.providers.requests import Request
 from agent_core.runs.call_detail import call_detail
 from agent_core.runs.miss_tracker import MissTracker
-from agent_core.runs.recorder import Request
 from agent_core.runs.state import RunState
-from agent_core.runs.worst_case import StatedCharges, WorstCase
+from agent_core.runs.worst_case import ServedPrices, StatedCharges, WorstCase
 from policies.prompt import text_tokens
-from storage.records import Call, CallKind, Json, Pruned, Tokens, total_of
+from storage.records import Call, CallKind, Json, Pruned, Tokens
 
 Outcome = Literal["done", "cancelled", "failed"]
 
@@ -34,13 +34,10 @@ class OpenCall:
 
 
 class Ledger:
-    def __init__(
-        self, state: RunState, *, keep_content: bool = True, side_model: Callable[[str], Model] | None = None
-    ) -> None:
-        """`side_model` looks up a model that a response names for work done beside the call."""
+    def __init__(self, state: RunState, *, keep_content: bool = True) -> None:
         self._state = state
         self._keep_content = keep_content
-        self._side_model = side_model
+        self._prices = ServedPrices()
         self._charges = StatedCharges()
         self._known_cost = state.run.cost or Decimal(0)
         self._unpriced: list[Call] = []
@@ -51,7 +48,7 @@ class Ledger:
             (block.marker or 0) > model.traits.cache.lifetime for block in request.prompt.blocks
         )
         charge = self._charges.likely(str(model.name), prompt)
-        return WorstCase(prompt, output, model.prices, writes_long, charge)
+        return WorstCase(prompt, output, self._prices.dearest(model), writes_long, charge)
 
     def begin(
         self,
@@ -64,14 +61,14 @@ class Ledger:
         """Record a call before it is sent, at an estimate, so that no crash can hide what it spends."""
         run, model, now = self._state.run, request.model, time.time()
         tokens = likely_tokens(request.prompt, misses.previous, model.traits.cache, now)
-        cost = model.prices.cost(tokens) if model.prices else worst.stated_charge
+        cost = worst.prices.cost(tokens) if worst.prices else worst.stated_charge
         call = Call(run.id, run.calls + 1, now, kind, "pending", tokens, cost, estimated=True, pruned=pruned)
         call.model, call.worst_cost = str(model.name), worst.cost
         self._state.call_opened(call, worst)
         if pruned:
             misses.was_pruned = True
             self._state.event("prune", _prune_words(pruned))
-        no_cache_cost = _without_cache(model.prices, tokens)
+        no_cache_cost = _without_cache(worst.prices, tokens)
         return OpenCall(call, request, misses, worst, worst.tokens, no_cache_cost)
 
     def keep_request(self, opened: OpenCall, *, growing: str | None = None) -> None:
@@ -103,7 +100,7 @@ class Ledger:
             self._count(opened, reading, counted)
             self._bill(opened, reading)
             if counted:
-                self._examine(opened, counted)
+                self._examine(opened, counted, reading.used_hosted_tools)
         finally:  # a fault of ours must not take a paid call off the books
             self._close(opened, reading, response)
 
@@ -117,6 +114,8 @@ class Ledger:
                 self._state.call_abandoned(call, _without_cache(model.prices, call.tokens))
             elif call.cost and not (model.prices or call.estimated):
                 self._charges.note(str(model.name), call.cost, call.tokens.prompt)
+            elif call.cost and model.prices and (listed := model.prices.cost(call.tokens)):
+                self._prices.note(model, model.prices.times(call.cost / listed))
         if prices := model.prices:  # they may have been given since, and a cost limit counts the whole run
             self._reprice(lambda call: prices.cost(call.tokens))
 
@@ -126,7 +125,7 @@ class Ledger:
         call.tokens, call.estimated = counted or call.tokens, not (is_done and counted)
         if not call.estimated:
             return
-        hidden = unseen_output(request.body, call.seconds) if thinks and not is_done else 0
+        hidden = unseen_output(request.output_limit, call.seconds) if thinks and not is_done else 0
         call.tokens = replace(call.tokens, output=max(call.tokens.output, _written(reading), hidden))
         if counted:  # the prompt's price is known, and only the output is not
             most = replace(counted, output=worst.output)
@@ -135,42 +134,37 @@ class Ledger:
         elif is_done:
             seen = worst if thinks else worst.with_output(min(worst.output, 2 * call.tokens.output))
             opened.worst_tokens, call.worst_cost = seen.tokens, seen.cost
-            is_unasked = (
-                request.api is CHAT and request.body.get("stream") and not request.body.get("stream_options")
-            )
-            hint = ": the request must set stream_options.include_usage" if is_unasked else ""
-            self._state.warn(f"the server reports no usage, so tokens and cost are estimates{hint}")
+            hint = request.api.usage_hint(request.body)
+            warning = "the server reports no usage, so tokens and cost are estimates"
+            self._state.warn(f"{warning}: {hint}" if hint else warning)
 
     def _bill(self, opened: OpenCall, reading: Reading) -> None:
-        call, model, is_counted = opened.call, opened.request.model, not opened.call.estimated
-        work = [(model.prices, call.tokens)]
-        for side in reading.side_usage:
-            other = self._side_model(side.model) if side.model and self._side_model else model
-            work.append((other.prices, side.tokens))
-            call.tokens += side.tokens
-        searches = reading.searches * (model.search_price or Decimal(0))
-        costs = [searches, *(prices.cost(tokens) if prices else None for prices, tokens in work)]
-        opened.no_cache_cost = total_of([searches, *(_without_cache(*part) for part in work)])
-        unpriced = "web searches" if reading.searches and not searches else reading.unpriced
-        call.cost = total_of(costs)
-        if reading.billed is not None:
-            if reading.billed > replace(opened.worst, stated_charge=None).cost:
-                self._note_charge(opened, reading.billed)
-            call.cost = call.worst_cost = reading.billed
+        call, asked, is_counted = opened.call, opened.request.model, not opened.call.estimated
+        billed, charge = bill(asked, opened.request.body, call.tokens, reading.served), reading.served.charge
+        self._prices.note(asked, billed.model.prices)
+        call.model, call.tokens, call.cost = str(billed.model.name), billed.tokens, billed.cost
+        opened.no_cache_cost = billed.no_cache_cost
+        if charge is not None:
+            if charge > replace(opened.worst, stated_charge=None).cost:
+                self._note_charge(opened, charge)
+            call.worst_cost = charge
+        elif call.state != "done" and opened.worst.prices:  # it broke off before it said how it was served
+            call.cost = max(billed.cost or Decimal(0), opened.worst.prices.cost(call.tokens))
         elif call.cost is None and opened.worst.stated_charge:
             call.cost, call.estimated = opened.worst.stated_charge, True
         elif is_counted:
-            call.worst_cost = sum(filter(None, costs), Decimal(0))
-        if unpriced and reading.billed is None:
+            call.worst_cost = billed.cost or Decimal(0)
+        if billed.unpriced:
             call.estimated = True
-            self._state.warn(f"the cost is an estimate: it does not price {unpriced}")
+            self._state.warn(f"the cost is an estimate: it does not price {' or '.join(billed.unpriced)}")
         call.worst_cost = max(call.worst_cost, call.cost or Decimal(0))
         opened.worst_tokens = max(call.tokens.total, 0 if is_counted else opened.worst_tokens)
+        opened.request = replace(opened.request, model=billed.model)
 
     def _note_charge(self, opened: OpenCall, charge: Decimal) -> None:
         """A server that states its charges also charged for the calls that broke off before it said so."""
-        name = opened.call.model
-        self._charges.note(str(opened.request.model.name), charge, opened.worst.prompt)
+        name = str(opened.request.model.name)
+        self._charges.note(name, charge, opened.worst.prompt)
         self._reprice(lambda call: charge if call.model == name and call.estimated else None)
 
     def _reprice(self, price: Callable[[Call], Decimal | None]) -> None:
@@ -184,9 +178,9 @@ class Ledger:
         self._unpriced = [call for call in self._unpriced if call.cost is None]
         self._state.repriced(None if self._unpriced else self._known_cost, added)
 
-    def _examine(self, opened: OpenCall, tokens: Tokens) -> None:
+    def _examine(self, opened: OpenCall, tokens: Tokens, used_hosted_tools: bool) -> None:
         call, model = opened.call, opened.request.model
-        sent = Sent(opened.request.prompt, tokens, call.started_at)
+        sent = Sent(opened.request.prompt, tokens, call.started_at, used_hosted_tools)
         call.miss = opened.misses.observe(sent, model)
         if call.miss and not self._keep_content:
             call.miss = replace(call.miss, before="", after="")

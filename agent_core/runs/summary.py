@@ -1,8 +1,8 @@
 """Runs and calls as JSON. Scripts depend on these shapes: keys may be added, but never changed."""
 
 from datetime import UTC, datetime
-from decimal import Decimal
 
+from agent_core.models.pricing import usd
 from storage.records import Call, Json, Miss, Pruned, Run, Tokens
 
 
@@ -56,10 +56,6 @@ def tokens_json(tokens: Tokens) -> Json:
         "cache_write": tokens.cache_write,
         "output": tokens.output,
     }
-
-
-def usd(amount: Decimal | None) -> float | None:
-    return None if amount is None else float(amount)
 
 
 def timestamp(seconds: float) -> str:

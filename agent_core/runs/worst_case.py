@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from agent_core.models.catalogue import Model
 from agent_core.models.pricing import Prices
 from storage.records import Limits, Tokens
 
@@ -35,6 +36,21 @@ class WorstCase:
 
     def with_output(self, output: int) -> "WorstCase":
         return replace(self, output=output)
+
+
+class ServedPrices:
+    """A server that has answered with a dearer model or tier than a request named may do so again."""
+
+    def __init__(self) -> None:
+        self._dearest: dict[Model, Prices] = {}  # by the model that was asked for
+
+    def note(self, asked: Model, prices: Prices | None) -> None:
+        known = self.dearest(asked)
+        if prices and (known is None or prices.worst_cost(1000, 1000) > known.worst_cost(1000, 1000)):
+            self._dearest[asked] = prices
+
+    def dearest(self, asked: Model) -> Prices | None:
+        return self._dearest.get(asked, asked.prices)
 
 
 class StatedCharges:

@@ -2,7 +2,8 @@
 
 from dataclasses import asdict
 
-from agent_core.runs.summary import run_json, timestamp, usd
+from agent_core.models.pricing import usd
+from agent_core.runs.summary import run_json, timestamp
 from agent_core.study.comparison import FIGURES, ConditionResult, Ratio, ratio
 from agent_core.study.metrics import RunMetrics
 from agent_core.study.results import Report

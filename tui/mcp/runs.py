@@ -9,7 +9,8 @@ from pydantic import Field
 
 from agent_core.analysis import whatif
 from agent_core.analysis.advice import advise
-from agent_core.runs.summary import run_json, usd
+from agent_core.models.pricing import usd
+from agent_core.runs.summary import run_json
 from storage import queries
 from storage.database import Database
 from storage.records import Json, Run

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from agent_core.runs.summary import timestamp, usd
+from agent_core.models.pricing import usd
+from agent_core.runs.summary import timestamp
 from agent_core.study.comparison import total_cost
 from agent_core.study.progress import study_runs
 from agent_core.study.results import load_report

@@ -21,6 +21,10 @@ class Chain(chains.Chain):
     def link_to(response: Json) -> str | None:
         return response["id"] if isinstance(response.get("id"), str) else None
 
+    @staticmethod
+    def has_history(body: Json) -> bool:
+        return bool(body.get("previous_response_id"))
+
     def __init__(self) -> None:
         # By id: the history that the call continued, and the items that it added.
         self._links: dict[str, tuple[str | None, list[Json]]] = {}

@@ -1,9 +1,9 @@
 from agent_core.config.settings import Config
 from agent_core.providers.lookup import look_up, parse_model
 from agent_core.providers.messages import MESSAGES
+from agent_core.providers.requests import Request
 from agent_core.runs.ledger import Ledger
 from agent_core.runs.miss_tracker import MissTracker
-from agent_core.runs.recorder import Request
 from agent_core.runs.state import RunState
 from storage.records import Tokens
 from tests.support.dashboard import add_run, dashboard, paste, press, sees
