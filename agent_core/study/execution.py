@@ -10,7 +10,7 @@ from agent_core.runs import stops
 from agent_core.runs.state import RunState, new_id
 from agent_core.study.design import Design
 from agent_core.study.matrix import Condition
-from agent_core.study.progress import Standing, cap_that_stopped, is_result, spent_at_most
+from agent_core.study.progress import Progress, cap_that_stopped, is_result, spent_at_most
 from storage import studies, upkeep
 from storage.database import open_database
 from storage.records import Run, Study
@@ -19,9 +19,9 @@ from storage.writer import Writer
 TOGETHER_SECONDS = 5.0
 
 
-async def enrol(writer: Writer, design: Design, standing: Standing) -> Study:
+async def save_study(writer: Writer, design: Design, progress: Progress) -> Study:
     """Store the study as the file now has it, for this runner alone."""
-    earlier, reference = standing.study, design.reference
+    earlier, reference = progress.study, design.reference
     definition = {
         "settings": design.settings.model_dump(mode="json", exclude_defaults=True),
         "reference": reference and reference.to_json(),
@@ -34,15 +34,15 @@ async def enrol(writer: Writer, design: Design, standing: Standing) -> Study:
 
 
 async def start_runs(
-    writer: Writer, runner: Runner, study: Study, standing: Standing, setups: Mapping[Condition, Setup]
+    writer: Writer, runner: Runner, study: Study, progress: Progress, setups: Mapping[Condition, Setup]
 ) -> list[Run]:
     """All are queued at once, so that killing every live run does stop the study.
 
     A run that was cut off starts again: resumed, it would pay for a cold cache and skew its condition.
     """
-    await _clear_old_queue(writer, study, standing)
-    runner.total.used = spent_at_most(standing.runs)
-    started = [runner.start(setups[cell.condition], study.id, cell.key) for cell in standing.to_run]
+    await _clear_old_queue(writer, study, progress)
+    runner.total.used = spent_at_most(progress.runs)
+    started = [runner.start(setups[cell.condition], study.id, cell.key) for cell in progress.to_run]
     unfinished = {one.done: one.state for one in started}
 
     def when_done(task: asyncio.Task[None]) -> None:
@@ -52,7 +52,7 @@ async def start_runs(
                 if not state.run.calls:
                     state.request_stop(ended.stop)
         if not unfinished:
-            _note_kill_of_all([one.state for one in started])
+            _mark_killed_with_study([one.state for one in started])
 
     for task in unfinished:
         task.add_done_callback(when_done)
@@ -60,8 +60,8 @@ async def start_runs(
     return [one.run for one in started]
 
 
-def _note_kill_of_all(states: list[RunState]) -> None:
-    """Killing one run judges it. Killing all that were left only stops the study, and yields no results."""
+def _mark_killed_with_study(states: list[RunState]) -> None:
+    """A run that is killed alone is a result. Killing all that were left only stops the study."""
     since = max(state.run.ended_at or 0 for state in states) - TOGETHER_SECONDS
     last = [
         state for state in states if stops.KILLED.stopped(state.run) and (state.run.ended_at or 0) > since
@@ -70,10 +70,10 @@ def _note_kill_of_all(states: list[RunState]) -> None:
         state.end(stops.STUDY_KILLED())
 
 
-async def _clear_old_queue(writer: Writer, study: Study, standing: Standing) -> None:
+async def _clear_old_queue(writer: Writer, study: Study, progress: Progress) -> None:
     """Runs that never left the queue hold nothing, and are about to be queued again."""
-    if unbegun := [run.id for run in standing.runs if not run.calls and not is_result(run)]:
+    if never_started := [run.id for run in progress.runs if not run.calls and not is_result(run)]:
         # Deleting ends with a checkpoint, which the writer's own connection is too busy for.
         async with open_database(writer.database.path) as database:
-            await upkeep.delete_runs(database, unbegun)
+            await upkeep.delete_runs(database, never_started)
         await studies.claim(writer.database, study, writer.runner_id)  # it goes with its last run

@@ -14,7 +14,7 @@ from storage.records import Run, Study
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class Progress:
     study: Study | None  # None: a new one
     runs: list[Run]  # every attempt, oldest first
     to_run: list[Cell]
@@ -45,7 +45,7 @@ def is_result(run: Run) -> bool:
     return run.status not in ("failed", "killed") or run.tokens.total > 0
 
 
-def is_broken(run: Run) -> bool:
+def is_failed_result(run: Run) -> bool:
     return is_result(run) and run.status in ("failed", "killed")
 
 
@@ -55,21 +55,23 @@ def counted_runs(runs: list[Run]) -> dict[Cell, Run]:
     return {Cell.from_key(run.study_cell): run for run in ranked if run.study_cell}
 
 
-async def find_standing(database: Database | None, design: Design, *, retry: bool = False) -> Standing:
-    """With no database, the standing of a new study."""
+async def find_progress(database: Database | None, design: Design, *, retry: bool = False) -> Progress:
+    """With no database, the study is a new one."""
     earlier = await queries.studies(database) if database else []
-    study = next((study for study in earlier if _goes_on(study, design)), None)
+    study = next((study for study in earlier if _is_continued_by(study, design)), None)
     runs = await study_runs(database, study.id) if database and study else []
     finished = {
-        cell for cell, run in counted_runs(runs).items() if is_result(run) and not (retry and is_broken(run))
+        cell
+        for cell, run in counted_runs(runs).items()
+        if is_result(run) and not (retry and is_failed_result(run))
     }
     to_run = [cell for cell in cells(design.settings) if cell not in finished]
     cap = design.settings.total_cap
     is_at_cap = spent_at_most(runs) >= cap or any(cap <= (cap_that_stopped(run) or 0) for run in runs)
-    return Standing(study, runs, to_run, is_at_cap and bool(to_run))
+    return Progress(study, runs, to_run, is_at_cap and bool(to_run))
 
 
-def _goes_on(study: Study, design: Design) -> bool:
+def _is_continued_by(study: Study, design: Design) -> bool:
     """The matrix, the total cap and the reference may change. What a run is given may not."""
     if study.name != design.name:
         return False

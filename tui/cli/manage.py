@@ -14,6 +14,7 @@ from storage.records import Run
 from tui.cli import options
 from tui.cli.output import headline, say
 from tui.cli.reading import read
+from tui.text import plural
 
 KILL_PATIENCE_SECONDS = queries.DEAD_AFTER_SECONDS + 2  # by then a dead runner's run reads interrupted
 DAY_SECONDS = 86_400
@@ -66,7 +67,7 @@ def clean(days: int, yes: bool, db: Path) -> None:
     suspended = read(db, upkeep.suspended_runs)
     ended = (run.id for run in begun if not run.is_live and (run.ended_at or 0) <= cutoff)
     old = [run_id for run_id in ended if run_id not in suspended]
-    runs = f"{len(old):,} run{'s' * (len(old) != 1)}"
+    runs = plural(len(old), "run")
     if not old:
         say("No run is that old.")
         return
