@@ -14,6 +14,7 @@ from agent_core.models.pricing import Prices
 from agent_core.providers.reading import Reading
 from agent_core.providers.requests import Request
 from agent_core.runs.call_detail import call_detail
+from agent_core.runs.costing import Costing, OpenCall
 from agent_core.runs.miss_tracker import MissTracker
 from agent_core.runs.state import RunState
 from agent_core.runs.worst_case import ServedPrices, StatedCharges, WorstCase
@@ -23,32 +24,16 @@ from storage.records import Call, CallKind, Json, Pruned, Tokens
 Outcome = Literal["done", "cancelled", "failed"]
 
 
-@dataclass(slots=True)
-class OpenCall:
-    call: Call
-    request: Request
-    misses: MissTracker  # of its conversation
-    worst: WorstCase
-    worst_tokens: int
-    no_cache_cost: Decimal | None
-
-
 class Ledger:
     def __init__(self, state: RunState, *, keep_content: bool = True) -> None:
         self._state = state
         self._keep_content = keep_content
-        self._prices = ServedPrices()
-        self._charges = StatedCharges()
+        self._costing = Costing(state.warn)
         self._known_cost = state.run.cost or Decimal(0)
         self._unpriced: list[Call] = []
 
     def worst_case(self, request: Request, misses: MissTracker, output: int) -> WorstCase:
-        model, prompt = request.model, most_tokens(request.prompt, misses.previous)
-        writes_long = any(
-            (block.marker or 0) > model.traits.cache.lifetime for block in request.prompt.blocks
-        )
-        charge = self._charges.likely(str(model.name), prompt)
-        return WorstCase(prompt, output, self._prices.dearest(model), writes_long, charge)
+        return self._costing.worst_case(request, misses, output)
 
     def begin(
         self,
@@ -92,13 +77,16 @@ class Ledger:
         error: str | None = None,
     ) -> None:
         """Replace the estimate with the provider's counters, as far as they came."""
-        call = opened.call
+        call, asked = opened.call, opened.call.model
         call.state, call.error, call.seconds = outcome, error, time.time() - call.started_at
         try:
             reading = reading or opened.request.api.read_response({})
             counted = reading.tokens if reading.tokens and reading.tokens.prompt else None
-            self._count(opened, reading, counted)
-            self._bill(opened, reading)
+            self._costing.count(opened, reading, counted)
+            self._costing.price(opened, reading)
+            # A server that states its charges also charged for the calls that broke off before it said so.
+            if charge := reading.served.charge:
+                self._reprice(lambda broken: charge if broken.model == asked and broken.estimated else None)
             if counted:
                 self._examine(opened, counted, reading.used_hosted_tools)
         finally:  # a fault of ours must not take a paid call off the books
@@ -112,60 +100,10 @@ class Ledger:
             if call.state == "pending":
                 call.state, call.error = "cancelled", "the runner stopped during this call"
                 self._state.call_abandoned(call, _without_cache(model.prices, call.tokens))
-            elif call.cost and not (model.prices or call.estimated):
-                self._charges.note(str(model.name), call.cost, call.tokens.prompt)
-            elif call.cost and model.prices and (listed := model.prices.cost(call.tokens)):
-                self._prices.note(model, model.prices.times(call.cost / listed))
+            else:
+                self._costing.recall(call, model)
         if prices := model.prices:  # they may have been given since, and a cost limit counts the whole run
             self._reprice(lambda call: prices.cost(call.tokens))
-
-    def _count(self, opened: OpenCall, reading: Reading, counted: Tokens | None) -> None:
-        call, request, worst = opened.call, opened.request, opened.worst
-        is_done, thinks = call.state == "done", request.model.traits.thinks
-        call.tokens, call.estimated = counted or call.tokens, not (is_done and counted)
-        if not call.estimated:
-            return
-        hidden = unseen_output(request.output_limit, call.seconds) if thinks and not is_done else 0
-        call.tokens = replace(call.tokens, output=max(call.tokens.output, _written(reading), hidden))
-        if counted:  # the prompt's price is known, and only the output is not
-            most = replace(counted, output=worst.output)
-            opened.worst_tokens = most.total
-            call.worst_cost = worst.prices.cost(most) if worst.prices else worst.cost
-        elif is_done:
-            seen = worst if thinks else worst.with_output(min(worst.output, 2 * call.tokens.output))
-            opened.worst_tokens, call.worst_cost = seen.tokens, seen.cost
-            hint = request.api.usage_hint(request.body)
-            warning = "the server reports no usage, so tokens and cost are estimates"
-            self._state.warn(f"{warning}: {hint}" if hint else warning)
-
-    def _bill(self, opened: OpenCall, reading: Reading) -> None:
-        call, asked, is_counted = opened.call, opened.request.model, not opened.call.estimated
-        billed, charge = bill(asked, opened.request.body, call.tokens, reading.served), reading.served.charge
-        self._prices.note(asked, billed.model.prices)
-        call.model, call.tokens, call.cost = str(billed.model.name), billed.tokens, billed.cost
-        opened.no_cache_cost = billed.no_cache_cost
-        if charge is not None:
-            if charge > replace(opened.worst, stated_charge=None).cost:
-                self._note_charge(opened, charge)
-            call.worst_cost = charge
-        elif call.state != "done" and opened.worst.prices:  # it broke off before it said how it was served
-            call.cost = max(billed.cost or Decimal(0), opened.worst.prices.cost(call.tokens))
-        elif call.cost is None and opened.worst.stated_charge:
-            call.cost, call.estimated = opened.worst.stated_charge, True
-        elif is_counted:
-            call.worst_cost = billed.cost or Decimal(0)
-        if billed.unpriced:
-            call.estimated = True
-            self._state.warn(f"the cost is an estimate: it does not price {' or '.join(billed.unpriced)}")
-        call.worst_cost = max(call.worst_cost, call.cost or Decimal(0))
-        opened.worst_tokens = max(call.tokens.total, 0 if is_counted else opened.worst_tokens)
-        opened.request = replace(opened.request, model=billed.model)
-
-    def _note_charge(self, opened: OpenCall, charge: Decimal) -> None:
-        """A server that states its charges also charged for the calls that broke off before it said so."""
-        name = str(opened.request.model.name)
-        self._charges.note(name, charge, opened.worst.prompt)
-        self._reprice(lambda call: charge if call.model == name and call.estimated else None)
 
     def _reprice(self, price: Callable[[Call], Decimal | None]) -> None:
         added = Decimal(0)
@@ -202,11 +140,6 @@ class Ledger:
 
 def _without_cache(prices: Prices | None, tokens: Tokens) -> Decimal | None:
     return prices.cost_without_cache(tokens) if prices else None
-
-
-def _written(reading: Reading) -> int:
-    reply = reading.reply
-    return text_tokens(reading.thinking + reply.text + "".join(call.arguments for call in reply.calls))
 
 
 def _prune_words(pruned: Pruned) -> str:
