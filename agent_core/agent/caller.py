@@ -13,8 +13,8 @@ from agent_core.providers.client import Client
 from agent_core.providers.failures import MALFORMED, ProviderFailure
 from agent_core.providers.reading import Reading
 from agent_core.runs import admission, limits, stops
-from agent_core.runs.drift import DriftTracker
 from agent_core.runs.costing import OpenCall
+from agent_core.runs.drift import DriftTracker
 from agent_core.runs.ledger import Ledger, Outcome
 from agent_core.runs.stops import Stop, Stopped
 from agent_core.runs.worst_case import WorstCase

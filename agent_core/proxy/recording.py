@@ -27,8 +27,8 @@ from agent_core.proxy.response_reader import ResponseReader, Unpacker, Unreadabl
 from agent_core.proxy.routes import Route
 from agent_core.proxy.runs import Conversation, Cut
 from agent_core.proxy.supervisor import Supervisor
-from agent_core.runs.drift import newest_results
 from agent_core.runs.costing import OpenCall
+from agent_core.runs.drift import newest_results
 from policies.history import Reply
 from policies.prompt import Prompt
 from storage.records import CallKind, Json

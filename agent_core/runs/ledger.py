@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from decimal import Decimal
 from typing import Literal
 
-from agent_core.analysis.forecast import likely_tokens, most_tokens, unseen_output
+from agent_core.analysis.forecast import likely_tokens
 from agent_core.analysis.misses import Sent
-from agent_core.models.billing import bill
 from agent_core.models.catalogue import Model
 from agent_core.models.pricing import Prices
 from agent_core.providers.reading import Reading
@@ -17,8 +16,7 @@ from agent_core.runs.call_detail import call_detail
 from agent_core.runs.costing import Costing, OpenCall
 from agent_core.runs.miss_tracker import MissTracker
 from agent_core.runs.state import RunState
-from agent_core.runs.worst_case import ServedPrices, StatedCharges, WorstCase
-from policies.prompt import text_tokens
+from agent_core.runs.worst_case import WorstCase
 from storage.records import Call, CallKind, Json, Pruned, Tokens
 
 Outcome = Literal["done", "cancelled", "failed"]

@@ -9,7 +9,11 @@ from storage.records import Limits
 from tests.agent_core.proxy.rig import before_stub
 
 PATH = "/run/one/v1/chat/completions"
-BODY = {"model": "gpt-4o-mini", "max_tokens": 1000, "messages": [{"role": "user", "content": "word" * 10_000}]}
+BODY = {
+    "model": "gpt-4o-mini",
+    "max_tokens": 1000,
+    "messages": [{"role": "user", "content": "word" * 10_000}],
+}
 
 
 async def test_a_deployment_that_answers_as_a_dearer_model_is_billed_and_limited_as_that(tmp_path):
