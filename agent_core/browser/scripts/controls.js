@@ -5,8 +5,14 @@ const ROLES = new Set(
    spinbutton switch tab textbox treeitem`.split(/\s+/),
 );
 const INPUT_ROLES = {
-  button: "button", submit: "button", reset: "button", image: "button",
-  checkbox: "checkbox", radio: "radio", range: "slider", file: "file",
+  button: "button",
+  submit: "button",
+  reset: "button",
+  image: "button",
+  checkbox: "checkbox",
+  radio: "radio",
+  range: "slider",
+  file: "file",
 };
 const TAG_ROLES = { button: "button", summary: "button", select: "combobox", textarea: "textbox" };
 const NATIVE = "a[href],button,input,select,textarea";
@@ -38,7 +44,9 @@ function roleOf(element) {
 // A custom control often keeps its value for the form in an input that nobody is meant to meet.
 function isBackingInput(input) {
   if (input.tabIndex >= 0 || input.type === "file") return false;
-  return input.hidden || (input.ariaHidden === "true" && !input.labels?.length && getComputedStyle(input).opacity === "0");
+  return (
+    input.hidden || (input.ariaHidden === "true" && !input.labels?.length && getComputedStyle(input).opacity === "0")
+  );
 }
 
 // Why an element with no role seems to take clicks, if it does. `scope` is the reader's.
@@ -84,14 +92,17 @@ function isOption(item) {
   const floats = (element) => element && getComputedStyle(element).position === "absolute";
   const carriesValue = item.matches("[data-value],[data-id],[data-index],[data-key],[data-action]");
   const isMenu = MENU_WORDS.test(`${list.getAttribute("id")} ${list.className} ${list.role} ${item.className}`);
-  return carriesValue || isMenu || hasHandler(list) || floats(list) || floats(list.parentElement) || hasHoverStyle(item);
+  return (
+    carriesValue || isMenu || hasHandler(list) || floats(list) || floats(list.parentElement) || hasHoverStyle(item)
+  );
 }
 
 // A list, a drawing or a row of like things is not one target: a click on its middle would hit just one of them.
 function isGroup(element) {
   if (element.matches(LIST)) return true;
   const nodes = childrenOf(element);
-  if (element.matches(ROW) || nodes.some((node) => node.nodeType === Node.TEXT_NODE && hasWords(node.data))) return false;
+  if (element.matches(ROW) || nodes.some((node) => node.nodeType === Node.TEXT_NODE && hasWords(node.data)))
+    return false;
   const parts = nodes.filter((node) => isElement(node) && !SILENT.has(node.localName));
   if (parts.length < 2) return parts.length === 1 && isGroup(parts[0]);
   if (element instanceof SVGElement) {

@@ -68,7 +68,9 @@ function inVisualOrder(children, style, display) {
   const arranged = (flex || display.endsWith("grid")) && (style.flexFlow.includes("reverse") || blocks.some(isPlaced));
   const isMoved = ({ style }) => style.position === "absolute" || style.transform !== "none";
   // Scrolling moves what is sticky or fixed, and must not change the text.
-  const moved = (arranged ? blocks : blocks.filter(isMoved)).filter(({ style }) => !/sticky|fixed/.test(style.position));
+  const moved = (arranged ? blocks : blocks.filter(isMoved)).filter(
+    ({ style }) => !/sticky|fixed/.test(style.position),
+  );
   if (moved.length < 2) return children;
   for (const child of moved) child.box = child.node.getBoundingClientRect();
   return reorder(children, moved, byPosition(style.direction === "rtl"));

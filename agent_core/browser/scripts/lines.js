@@ -17,6 +17,13 @@ class Lines {
     this.open += /[^\s([]/.test(this.open.slice(-1)) ? ` ${text}` : text;
   }
 
+  // Adds to the open line, or to the one just ended if none is open.
+  addToLast(text) {
+    const isText = typeof this.done.at(-1) === "string" && !/[\x03\x04]/.test(this.done.at(-1));
+    if (isText && !this.open.trim()) this.done.push(this.done.pop() + text);
+    else this.add(text);
+  }
+
   addLines(lines) {
     for (const line of lines) this.end().push(line);
   }

@@ -10,7 +10,9 @@ function labelText(node, evenHidden = false) {
   if (!isElement(node) || isField(node) || SILENT.has(node.localName)) return "";
   const style = getComputedStyle(node);
   if (!evenHidden && (style.display === "none" || style.visibility !== "visible")) return "";
-  const inside = childrenOf(node).map((child) => labelText(child, evenHidden)).join("");
+  const inside = childrenOf(node)
+    .map((child) => labelText(child, evenHidden))
+    .join("");
   const own = generatedText(node, "::before") + inside + generatedText(node, "::after");
   const text = own.trim() ? own : node.getAttribute("alt") || node.ariaLabel || own;
   const marked = text.trim() && isStruck(node, style) ? `~~${text.trim()}~~` : text;
@@ -40,7 +42,14 @@ function hostName(element) {
 
 function fieldName(field, role) {
   if (role === "button") return field.value || declaredName(field) || field.type;
-  return labelsOf(field) || declaredName(field) || hostName(field) || field.name || textBeside(field, role) || markupName(field);
+  return (
+    labelsOf(field) ||
+    declaredName(field) ||
+    hostName(field) ||
+    field.name ||
+    textBeside(field, role) ||
+    markupName(field)
+  );
 }
 
 // The short text that stands where a label would: after a box to tick, or before any other field.
@@ -58,7 +67,8 @@ function textBeside(field, role) {
 
 // `text` is what the control shows; `images` are the names of the pictures in it.
 function controlName(element, text, images) {
-  if (/(…|\.\.\.)$/.test(text) && element.getAttribute("title")?.startsWith(text.replace(/\s*(…|\.\.\.)$/, ""))) return element.title;
+  if (/(…|\.\.\.)$/.test(text) && element.getAttribute("title")?.startsWith(text.replace(/\s*(…|\.\.\.)$/, "")))
+    return element.title;
   if (hasWords(text)) return text;
   const symbol = text.replace(/\p{Co}/gu, "").trim(); // an icon font's characters mean nothing outside it
   const titled = element.querySelector("[title],[aria-label]");
@@ -71,12 +81,22 @@ function controlName(element, text, images) {
 // The last resort: what the page's author called it, or its icon.
 function markupName(element) {
   const parts = [element, ...(isField(element) ? [] : element.querySelectorAll("i,span,svg,use,img"))].slice(0, 4);
-  const words = parts.flatMap((part) => [part.getAttribute("id"), part.getAttribute("data-icon"), pictureFile(part), ...part.classList]);
+  const words = parts.flatMap((part) => [
+    part.getAttribute("id"),
+    part.getAttribute("data-icon"),
+    pictureFile(part),
+    ...part.classList,
+  ]);
   const plain = [...new Set(words)].filter((word) => word && !STYLING_CLASS.test(word));
   // A class that only prefixes another, as fa does fa-trash, adds nothing.
   const telling = plain.filter((word) => !plain.some((other) => other.startsWith(`${word}-`)));
   const isIconName = (word) => /^(fa|bi|mdi|lucide)-|icon-/.test(word);
-  return telling.sort((a, b) => isIconName(b) - isIconName(a)).slice(0, 4).join(" ") || element.localName;
+  return (
+    telling
+      .sort((a, b) => isIconName(b) - isIconName(a))
+      .slice(0, 4)
+      .join(" ") || element.localName
+  );
 }
 
 function pictureFile(element) {
@@ -89,16 +109,20 @@ function colourOf(element) {
   if (element.firstElementChild) return "";
   const style = getComputedStyle(element);
   const opaque = (element instanceof SVGGeometryElement ? style.fill : style.backgroundColor).match(/^rgb\((.*)\)$/);
-  return opaque ? ` colour=#${opaque[1].split(",").map((part) => Number(part).toString(16).padStart(2, "0")).join("")}` : "";
+  return opaque
+    ? ` colour=#${opaque[1]
+        .split(",")
+        .map((part) => Number(part).toString(16).padStart(2, "0"))
+        .join("")}`
+    : "";
 }
 
 // The name, and what else it takes to know the control: a custom field's text is its value, not its name.
-function nameAndValue(element, role, text, images) {
+function nameAndValue(element, role, name, text) {
   if (VALUED.has(role) || role === "switch") {
-    const name = declaredName(element) || hostName(element) || labelsOf(element);
-    if (name && name !== text) return quoted(name) + (rangeOf(element, text) || (text && ` value=${quoted(text)}`));
+    const label = declaredName(element) || hostName(element) || labelsOf(element);
+    if (label && label !== text) return quoted(label) + (rangeOf(element, text) || (text && ` value=${quoted(text)}`));
   }
-  const name = controlName(element, text, images);
   if (!text && role === "clickable") return quoted(name) + colourOf(element);
   const label = hasWords(text) && text.length <= 20 ? ariaName(element) : "";
   const adds = label && !name.toLowerCase().includes(label.toLowerCase());

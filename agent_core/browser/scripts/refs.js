@@ -1,6 +1,6 @@
 // Refs: which element each one means, and when an element that was drawn again keeps the ref it had.
 
-const PAGER = /^[\s<>«»‹›←→]*((prev|previous|next)( (page|day|week|month|year))?)?[\s<>«»‹›←→]*$/i;
+const PAGER = /^(\W*(prev|previous|next)( (page|day|week|month|year))?\W*|[<>«»‹›]{1,2})$/i;
 
 const documentId = String(Math.random());
 const elements = { e: [], f: [] }; // controls and frames, in the order first seen
@@ -79,7 +79,8 @@ function passOnRefs(reading) {
   const [earlier, present] = [before, reading].map(({ controls }) => grouped(controls, kind));
   const lasting = new Set();
   for (const { region } of before.controls) {
-    for (let at = region; at && !lasting.has(at.element); at = at.parent) if (at.element.isConnected) lasting.add(at.element);
+    for (let at = region; at && !lasting.has(at.element); at = at.parent)
+      if (at.element.isConnected) lasting.add(at.element);
   }
   for (const [key, old] of earlier) {
     if (!present.has(key) || !old.some(isGone)) continue;
@@ -98,20 +99,22 @@ function passOnRefs(reading) {
 // Groups look-alikes by the words that are theirs alone: their row's, or else those of all that was drawn again.
 function byContext(twins, { words }, lasting) {
   twins.sort((a, b) => a.region.start - b.region.start);
-  const contexts = new Map(twins.map((control, index) => {
-    const neighbours = [twins[index - 1], twins[index + 1]].filter(Boolean).map((twin) => twin.region.start);
-    const isShared = ({ start, end }) => neighbours.some((at) => start <= at && at < end);
-    const row = regionAround(control.region, "tr,[role=row]");
-    if (twins.length === 1 && !row && control.name && PAGER.test(control.name)) return [control, "pager"];
-    let region = row ?? control.region;
-    const isEnough = (at) => twins.length === 1 && lasting.has(at.element) && !regionAround(at.parent, ROW);
-    while (region.parent && !isShared(region.parent) && !isEnough(region)) region = region.parent;
-    if (region === control.region && region !== row) return [control, null];
-    // A record may begin in the sibling before, as under a <dt>.
-    const apart = region.element.matches(ROW) || !region.previous || isShared(region.previous);
-    const start = apart ? region.start : region.previous.start;
-    return [control, `${control.heading}\n${squeeze(words.slice(start, region.end).join(" "))}`];
-  }));
+  const contexts = new Map(
+    twins.map((control, index) => {
+      const neighbours = [twins[index - 1], twins[index + 1]].filter(Boolean).map((twin) => twin.region.start);
+      const isShared = ({ start, end }) => neighbours.some((at) => start <= at && at < end);
+      const row = regionAround(control.region, "tr,[role=row]");
+      if (twins.length === 1 && !row && PAGER.test(control.name)) return [control, "pager"];
+      let region = row ?? control.region;
+      const isEnough = (at) => twins.length === 1 && lasting.has(at.element) && !regionAround(at.parent, ROW);
+      while (region.parent && !isShared(region.parent) && !isEnough(region)) region = region.parent;
+      if (region === control.region && region !== row) return [control, null];
+      // A record may begin in the sibling before, as under a <dt>.
+      const apart = region.element.matches(ROW) || !region.previous || isShared(region.previous);
+      const start = apart ? region.start : region.previous.start;
+      return [control, `${control.heading}\n${squeeze(words.slice(start, region.end).join(" "))}`];
+    }),
+  );
   return grouped(twins, (control) => contexts.get(control));
 }
 

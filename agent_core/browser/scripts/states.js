@@ -8,13 +8,17 @@ const concealed = new WeakMap();
 
 function valueOf(field, role, name) {
   if (field.type === "password") passwords.add(field);
-  if (passwords.has(field) || /password/.test(field.autocomplete)) return field.value ? " password, filled" : " password";
+  if (passwords.has(field) || /password/.test(field.autocomplete))
+    return field.value ? " password, filled" : " password";
   if (["button", "checkbox", "radio", "switch"].includes(role)) return "";
   if (field.localName === "select") return choicesOf(field);
-  if (field.type === "range") return ` value=${quoted(field.ariaValueText || field.value)} range=${Number(field.min)}..${Number(field.max || 100)}`;
+  if (field.type === "range")
+    return ` value=${quoted(field.ariaValueText || field.value)} range=${Number(field.min)}..${Number(field.max || 100)}`;
   const files = field.files && [...field.files].map((file) => file.name).join(", ");
   const held = files ?? (field.isContentEditable ? field.innerText.trim() : field.value);
-  const lines = printable(held && (concealed.get(field) ?? held)).split("\n").map(squeeze);
+  const lines = printable(held && (concealed.get(field) ?? held))
+    .split("\n")
+    .map(squeeze);
   const value = (field.isContentEditable ? lines.filter(Boolean) : lines).join("\n");
   const format = /date|time|month|week|color|number/.test(field.type) ? ` type=${field.type}` : "";
   const hint = field.placeholder && field.placeholder !== name ? ` placeholder=${quoted(field.placeholder)}` : "";
@@ -23,7 +27,9 @@ function valueOf(field, role, name) {
 
 function choicesOf(select) {
   const shown = [...select.options].filter((option) => !option.hidden);
-  const listed = shown.slice(0, MAX_OPTIONS).map((option) => quoted(option.label) + (option.disabled ? " (disabled)" : ""));
+  const listed = shown
+    .slice(0, MAX_OPTIONS)
+    .map((option) => quoted(option.label) + (option.disabled ? " (disabled)" : ""));
   const more = shown.length > MAX_OPTIONS ? ` and ${shown.length - MAX_OPTIONS} more` : "";
   const chosen = [...select.selectedOptions].map((option) => quoted(option.label)).join(", ") || '""';
   return ` value=${chosen}${select.multiple ? " multiple" : ""} options: ${listed.join(", ") || "none"}${more}`;
@@ -67,19 +73,24 @@ function statesOf(control, role) {
     ...ariaStates(control),
     role === "button" && control.matches("details[open]>summary") && "expanded",
     /^(true|menu)$/.test(aria(control, "ariaHasPopup")) && !aria(control, "ariaExpanded") && "has-menu",
-    (is("ariaDisabled") || control.matches(":disabled") || control.closest("[aria-disabled=true],[inert]")) && "disabled",
+    (is("ariaDisabled") || control.matches(":disabled") || control.closest("[aria-disabled=true],[inert]")) &&
+      "disabled",
     ((field && control.readOnly) || is("ariaReadOnly")) && "readonly",
     ((field && control.required) || is("ariaRequired")) && "required",
-    (/^(true|grammar|spelling)$/.test(aria(control, "ariaInvalid")) || (field && control.matches(":user-invalid"))) && "invalid",
+    (/^(true|grammar|spelling)$/.test(aria(control, "ariaInvalid")) || (field && control.matches(":user-invalid"))) &&
+      "invalid",
   ].filter(Boolean);
   // Many pages mark a state only for the style sheet. That is a hint, and is shown as one.
-  const hinted = !states.length && !field && [...control.classList].map((name) => name.match(STATE_CLASS)).find(Boolean);
+  const hinted =
+    !states.length && !field && [...control.classList].map((name) => name.match(STATE_CLASS)).find(Boolean);
   return hinted ? ` class=${hinted[1]}` : states.map((state) => ` ${state}`).join("");
 }
 
 // A cell's own states, unless it is a control and has given them.
 function addStates(out, cell) {
-  const states = ariaStates(cell).filter((state) => state !== "current" && !(out.open || out.done.join()).includes(` ${state}`));
+  const states = ariaStates(cell).filter(
+    (state) => state !== "current" && !(out.open || out.done.join()).includes(` ${state}`),
+  );
   if (states.length) out.add(` (${states.join(", ")})`);
 }
 

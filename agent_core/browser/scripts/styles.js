@@ -5,7 +5,12 @@ function generatedText(element, pseudo) {
   const style = getComputedStyle(element, pseudo);
   if (style.content === "none" || style.display === "none" || style.visibility !== "visible") return "";
   const strings = [...style.content.matchAll(/url\(".*?"\)|"((?:[^"\\]|\\.)*)"/g)].map((hit) => hit[1] ?? "");
-  const text = printable(strings.join("").replace(/\\[0-9a-f]+ ?/g, " ").replace(/\\(.)/g, "$1"));
+  const text = printable(
+    strings
+      .join("")
+      .replace(/\\[0-9a-f]+ ?/g, " ")
+      .replace(/\\(.)/g, "$1"),
+  );
   return /[\p{L}\p{N}\p{Sc}%★]/u.test(text) ? text : "";
 }
 
@@ -18,14 +23,16 @@ function isStruck(element, style) {
 function generatorsOfText() {
   const selectors = [];
   let budget = 3 * document.getElementsByTagName("*").length; // beyond this many rules, asking is cheaper
-  const scan = (owner, nested) => (budget -= owner.cssRules.length) >= 0 && [...owner.cssRules].every((rule) => {
-    if (rule.style?.content) {
-      if (nested) return false;
-      selectors.push(rule.selectorText.replace(/::(before|after)/g, ":is(*)"));
-    }
-    const inner = rule.styleSheet ?? (rule.cssRules?.length ? rule : null);
-    return !inner || scan(inner, nested || "selectorText" in rule || "start" in rule);
-  });
+  const scan = (owner, nested) =>
+    (budget -= owner.cssRules.length) >= 0 &&
+    [...owner.cssRules].every((rule) => {
+      if (rule.style?.content) {
+        if (nested) return false;
+        selectors.push(rule.selectorText.replace(/::(before|after)/g, ":is(*)"));
+      }
+      const inner = rule.styleSheet ?? (rule.cssRules?.length ? rule : null);
+      return !inner || scan(inner, nested || "selectorText" in rule || "start" in rule);
+    });
   try {
     if (![...document.styleSheets, ...document.adoptedStyleSheets].every((sheet) => scan(sheet, false))) return null;
     return new Set(selectors.length ? document.querySelectorAll(`:is(${selectors})`) : []);

@@ -97,7 +97,8 @@ function placeByPosition(rows) {
       if (cell.column < 0) return false;
       const room = columns.length - (cells.length - position - 1);
       const spillsInto = ({ box }) => covers(cell.box, box) && cell.box.width > box.width + 2;
-      for (next = cell.column + 1; next < room && (next < cell.column + colSpanOf(cell) || spillsInto(columns[next])); ) next++;
+      for (next = cell.column + 1; next < room && (next < cell.column + colSpanOf(cell) || spillsInto(columns[next]));)
+        next++;
       cell.span = next - cell.column;
       return !isFull || colSpanOf(cell) === 1 || colIndexOf(cell);
     });
@@ -135,7 +136,14 @@ function rowLines({ cells }, columns, above, headed) {
 const repeated = (text, pointer) => (text.length > MAX_REPEATED ? pointer : text);
 
 function undrawnNote(table, rows, columns) {
-  const counts = [[rows, Number(table?.ariaRowCount), "rows"], [columns, Number(table?.ariaColCount), "columns"]];
-  const partial = counts.filter(([drawn, all]) => all > drawn).map(([drawn, all, what]) => `${drawn} of ${all} ${what}`);
-  return partial.length ? [`(this grid shows ${partial.join(" and ")}; the others appear as it is scrolled or paged)`] : [];
+  const counts = [
+    [rows, Number(table?.ariaRowCount), "rows"],
+    [columns, Number(table?.ariaColCount), "columns"],
+  ];
+  const partial = counts
+    .filter(([drawn, all]) => all > drawn)
+    .map(([drawn, all, what]) => `${drawn} of ${all} ${what}`);
+  return partial.length
+    ? [`(this grid shows ${partial.join(" and ")}; the others appear as it is scrolled or paged)`]
+    : [];
 }

@@ -16,8 +16,6 @@ const OUTERMOST = {
   inCell: false,
   inComponent: false,
 };
-const INDIVISIBLE = new Set(["button", "checkbox", "link", "radio", "slider", "switch"]);
-
 class Reader {
   url = location.href;
   controls = [];
@@ -35,7 +33,8 @@ class Reader {
     if (style.contentVisibility === "hidden") return;
     const inner = this.within(box, scope, delegate);
     // The line that a style sheet draws does not reach into an inline block.
-    if (scope.struck && display.startsWith("inline-")) inner.struck = isStruck(element, style) || Boolean(element.closest("del,s"));
+    if (scope.struck && display.startsWith("inline-"))
+      inner.struck = isStruck(element, style) || Boolean(element.closest("del,s"));
     const speaks = box.visible && !scope.labelling;
     const generates = speaks && (inner.inComponent || (this.generators?.has(element) ?? true));
     if (generates) this.text(generatedText(element, "::before"), out, inner);
@@ -64,11 +63,13 @@ class Reader {
   textNode(node, box, out, scope) {
     const collapse = (box.collapse ??= box.style.whiteSpaceCollapse);
     if (collapse === "collapse") return this.text(printable(node.data), out, scope);
-    printable(node.data).split("\n").forEach((line, index) => {
-      if (index) out.end();
-      out.verbatim = collapse !== "preserve-breaks";
-      this.text(line, out, scope);
-    });
+    printable(node.data)
+      .split("\n")
+      .forEach((line, index) => {
+        if (index) out.end();
+        out.verbatim = collapse !== "preserve-breaks";
+        this.text(line, out, scope);
+      });
   }
 
   text(text, out, scope) {
@@ -116,21 +117,24 @@ class Reader {
     if (!box.visible) return this.children(box, out, scope);
     if (tag === "iframe" || tag === "frame") return this.frame(element, out);
     const role = roleOf(element);
-    if (role) return isField(controlOf(element)) ? this.field(box, role, out, scope) : this.control(box, role, out, scope);
+    if (role)
+      return isField(controlOf(element))
+        ? readField(this, box, role, out, scope)
+        : readControl(this, box, role, out, scope);
     if (tag === "input") return;
     const declared = declaredRole(element);
     const cue = clickCue(box, scope);
-    if (display === "table-row" || tag === "tr" || declared === "row") return this.row(box, cue, out, scope);
+    if (display === "table-row" || tag === "tr" || declared === "row") return readRow(this, box, cue, out, scope);
     const delegate = cue && cue !== "draggable" && cue !== "focus" && isGroup(element) ? cue : null;
-    if (tag === "table" || isTable(display, declared)) return this.table(box, out, scope, delegate);
-    if (cue && !delegate) return this.clickable(box, cue, out, scope);
+    if (tag === "table" || isTable(display, declared)) return readTable(this, box, out, scope, delegate);
+    if (cue && !delegate) return readClickable(this, box, cue, out, scope);
     if (tag === "img" || tag === "svg" || declared === "img") this.image(element, out, scope);
     out.add(remarkOn(element, declared));
     if (tag === "progress" || tag === "meter") return;
     // A label's text is given as the name of its field.
     const labelling = tag === "label" && element.control && namedByLabel(element.control);
     this.children(box, out, labelling ? { ...scope, labelling } : scope, delegate);
-    if (element.ariaCurrent && element.ariaCurrent !== "false") out.add(" (current)");
+    if (element.ariaCurrent && element.ariaCurrent !== "false") out.addToLast(" (current)");
   }
 
   frame(element, out) {
@@ -144,126 +148,20 @@ class Reader {
     else if (name && !scope.labelling) out.add(` (image: ${name}) `);
   }
 
-  table(box, out, scope, delegate) {
-    // A grid may keep its headings and its body in a <table> each.
-    const isPart = scope.table && !scope.inCell && !declaredRole(box.node)?.match(/grid|table/);
-    if (isPart) return this.children(box, out, scope, delegate);
-    const inside = new Lines();
-    this.children(box, inside, { ...scope, table: inside, inCell: false }, delegate);
-    out.addLines(tableLines(inside.end(), box.node));
-  }
-
-  row(box, cue, out, scope) {
-    const element = box.node;
-    const inner = { ...this.within(box, scope, null), nested: true, inCell: true };
-    let native = box.display === "table-row";
-    const cells = cellsOf(element).map((cell) => {
-      const [node, lines] = [cell.node, new Lines()];
-      if (cell.style) this.element(cell, lines, inner);
-      else this.text(printable(node.data), lines, inner);
-      if (cell.style && node.hasAttributes()) {
-        native &&= cell.style.transform === "none";
-        addStates(lines, node);
-      }
-      return { element: cell.style && node, lines: lines.end() };
-    });
-    const declaresCells = !native && cells.some((cell) => cell.element?.matches(CELL));
-    const row = {
-      cells: declaresCells ? cells.filter((cell) => cell.lines.length || cell.element?.matches(CELL)) : cells,
-      native,
-      index: element.ariaRowIndex,
-      group: native && element.parentNode,
-      rightToLeft: !native && box.style.direction === "rtl",
-    };
-    if (!native) sortCells(row);
-    if (row.cells.length) this.leadRow(box, cue, row.cells[0].lines);
-    if (out === scope.table) out.end().push(row);
-    else out.addLines(tableLines([row]));
-  }
-
-  // A row's own ref and state go in its first cell, so that the others stay in their columns.
-  leadRow(box, cue, lines) {
-    const states = box.node.hasAttributes() ? ariaStates(box.node).join(", ") : "";
-    if (states) lines.push(`(${states})`);
-    if (!cue || lines.some((line) => line[0] === FRAME)) return;
-    const name = lines.length > Boolean(states) && !lines[0].includes(REF) ? lines.shift() : "row";
-    lines.unshift(`${this.mark(box, name)} ${cue === "draggable" ? cue : "clickable"} ${quoted(name)}`);
-  }
-
   // Stands for the control's ref, which is settled once the whole page is known.
   mark({ node: element, region }, name) {
     this.words.push("");
     const control = { element, region, name, identity: identityOf(element), heading: this.heading };
     return REF + (this.controls.push(control) - 1) + REF_END;
   }
-
-  field(box, role, out, scope) {
-    const field = controlOf(box.node);
-    const name = fieldName(field, role);
-    const value = valueOf(field, role, name);
-    out.add(` ${this.mark(box, name)} ${role} ${quoted(name)}${value}${statesOf(field, role)} `);
-    this.words.push(name, value);
-    if (field !== box.node) this.children(box, out, { ...scope, labelling: true });
-  }
-
-  // Reads what a control holds. `first` and `length` tell of the text that is its own, and not an inner control's.
-  contentsOf(box, scope, traits) {
-    const control = { images: [], first: "", length: 0, ...traits };
-    const [inside, before] = [new Lines(), this.controls.length];
-    this.children(box, inside, { ...scope, control, nested: true, labelling: false });
-    return { ...control, lines: inside.end(), inner: this.controls.slice(before) };
-  }
-
-  clickable(box, cue, out, scope) {
-    const element = box.node;
-    const role = cue === "draggable" ? cue : element.matches(CELL) ? "cell" : "clickable";
-    const hasIcons = cue !== "focus" && element.clientWidth >= ROW_PIXELS && /\S/.test(element.textContent);
-    const contents = this.contentsOf(box, scope, { hasIcons });
-    const { lines, inner, length } = contents;
-    const isWrapper = role !== "draggable" && inner.length && !length && !contents.images.length;
-    const holdsControls = inner.some((control) => roleOf(control.element)) && !element.matches(ROW);
-    const isContainer = cue === "handler" && (length >= SHORT_TEXT || holdsControls);
-    if (!isWrapper && !isContainer && (lines.length || isPerceivable(element, cue))) return this.write(box, role, contents, out);
-    if (lines.length === 1 && lines[0][0] !== FRAME) out.addApart(lines[0]);
-    else out.addLines(lines);
-  }
-
-  control(box, role, out, scope) {
-    this.write(box, role, this.contentsOf(box, scope, { declared: true, indivisible: INDIVISIBLE.has(role) }), out);
-  }
-
-  write(box, role, contents, out) {
-    const element = box.node;
-    const { lines, images } = contents;
-    const [text, rest] = takeName(element, contents);
-    const name = nameAndValue(element, role, text, images);
-    const url = this.withUrls && element.href ? ` (${printable(element.href.baseVal ?? element.href)})` : "";
-    out.addApart(`${this.mark(box, text || declaredName(element) || name)} ${role} ${name}${statesOf(element, role)}${url}`);
-    if (rest || /\s$/.test(element.lastChild?.nodeValue ?? "")) out.add(` ${rest}`);
-    out.addLines(lines);
-    if (hasWords(text) && role !== "link") for (const image of images) if (image !== text) out.add(` (image: ${image}) `);
-  }
-}
-
-// A card that is one big link is named by its first line of text, which is taken from `lines`.
-// Returns that text, and what stood after it on the line.
-function takeName(element, { lines, first, inner }) {
-  if (!lines.length || lines[0][0] === FRAME) return ["", ""];
-  if (lines[0][0] !== REF) {
-    const line = lines.shift();
-    const at = line.includes(REF) ? line.indexOf(REF) : line.length;
-    return [line.slice(0, at).trim(), line.slice(at)];
-  }
-  const own = first ? lines.findIndex((line) => line.startsWith(first) && !line.includes(REF)) : -1;
-  const borrowed = first || (ariaName(element) ? "" : inner[0]?.name) || "";
-  return [own < 0 ? borrowed : lines.splice(own, 1)[0], lines.shift()];
 }
 
 const firstNumber = (list) => (list.reversed && !list.hasAttribute("start") ? list.children.length : list.start);
 
 function prefixOf({ node: element, style, display }, scope) {
   if (/^h[1-6]$/.test(element.localName)) return "#".repeat(element.localName[1]) + " ";
-  if (element.getAttribute("role") === "heading") return "#".repeat(/^[1-6]$/.test(element.ariaLevel) ? element.ariaLevel : 2) + " ";
+  if (element.getAttribute("role") === "heading")
+    return "#".repeat(/^[1-6]$/.test(element.ariaLevel) ? element.ariaLevel : 2) + " ";
   if (scope.item === null || display !== "list-item" || style.listStyleType !== "decimal") return "";
   const number = element.hasAttribute("value") ? Number(element.value) : scope.item;
   scope.item = number + (element.parentNode.reversed ? -1 : 1);
@@ -276,7 +174,10 @@ function read(withUrls) {
   if (document.documentElement) reader.element(boxOf(document.documentElement), out, OUTERMOST);
   passOnRefs(reader);
   const withRef = (_, index) => REF + refOf(reader.controls[index].element, "e");
-  const text = out.end().join("\n").replace(/\x01(\d+)/g, withRef);
+  const text = out
+    .end()
+    .join("\n")
+    .replace(/\x01(\d+)/g, withRef);
   return {
     document: documentId,
     title: squeeze(printable(document.title)).toWellFormed(),

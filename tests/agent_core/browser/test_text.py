@@ -66,6 +66,7 @@ STATES = {
     "<s><p>one</p><a href=/x>two</a></s>": '~~one~~\nlink "~~two~~"',
     "<label><input type=checkbox checked><del>Milk</del></label>": 'checkbox "~~Milk~~" checked',
     "<del><b style=display:inline-block>old</b></del> <u style=text-decoration:line-through><b style=display:inline-block>new</b></u>": "~~old~~ new",
+    "<div aria-current=step><p>Pay</p></div>": "Pay (current)",
     "<div role=progressbar aria-valuenow=4></div>": '(progressbar value="4")',
     "<x-on>Wifi</x-on><script>customElements.define('x-on', class extends HTMLElement { constructor() { super();"
     "Object.assign(this.attachInternals(), {role: 'switch', ariaChecked: 'true'}) } })</script>": 'switch "Wifi" checked',
