@@ -61,7 +61,7 @@ function clickCue({ node: element, cursor }, scope) {
   if (hasHandler(element)) return cursor.endsWith("resize") || !isOneTarget(element) ? null : "handler";
   if (scope.delegate && (cursor === "pointer" || isOneTarget(element))) return scope.delegate;
   if (element.hasAttribute("tabindex") && isFocusTarget(element, scope)) return "focus";
-  if (scope.control) return scope.control.hasIcons && isIcon(element) ? "icon" : null;
+  if (scope.control?.hasIcons && isIcon(element)) return "icon";
   return tag === "li" && isOption(element) ? "handler" : null;
 }
 

@@ -28,7 +28,8 @@ STEPS = {
     "quill": [".ql-editor", ".ql-picker-label"],
     "bootstrap": ["role=tab", "text=History", "text=Terms", "text=Export", "text=Export", "text=Leave"],
 }
-FINISH_ANIMATIONS = """() => {
+FINISH_ANIMATIONS = """async () => {
+    for (const frame of [1, 2, 3]) await new Promise(requestAnimationFrame);
     const finish = root => {
         for (const animation of root.getAnimations()) try { animation.finish() } catch {}
         for (const element of root.querySelectorAll('*')) if (element.shadowRoot) finish(element.shadowRoot);
@@ -48,11 +49,12 @@ async def tab():
 
 
 async def text_of(tab):
-    await script.call(tab.main_frame, "beginAction")
-    await script.settle(tab.main_frame, 5)
-    await tab.evaluate(FINISH_ANIMATIONS)
-    await script.settle(tab.main_frame, 5)
-    return "\n".join((await read_page(tab.main_frame, Secrets(), 5)).lines)
+    """The page text, once it has stopped changing."""
+    readings = []
+    while len(readings) < 3 or len(set(readings[-3:])) > 1:
+        await tab.evaluate(FINISH_ANIMATIONS)
+        readings.append("\n".join((await read_page(tab.main_frame, Secrets(), 5)).lines))
+    return readings[-1]
 
 
 def words(text):

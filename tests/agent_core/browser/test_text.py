@@ -92,6 +92,7 @@ CLICKABLES = {
     "<svg height=20 onclick=;><text y=15>A</text><rect x=50 width=9 height=9 fill=red /></svg>": 'clickable "A"\nclickable "rect" colour=#ff0000',
     f"<div onclick=;><p>Mail</p><span class=star style={ICON}></span></div>": 'clickable "Mail"\nclickable "star"',
     "<p style=cursor:pointer><span class=a>Keep</span> / <span class=b>Delete</span>": 'clickable "Keep" / clickable "Delete"',
+    "<div style=cursor:pointer>More<ul class=menu><li>Mute<li>Block</ul></div>": 'clickable "More"\nclickable "Mute"\nclickable "Block"',
     "<ul class=suggestions><li>Bern</ul>": 'clickable "Bern"',
     "<ul><li data-value=1>Oslo</ul><ul><li>Flour</ul>": 'clickable "Oslo"\nFlour',
     "<style>.m li:hover {color:red}</style><ul class=m><li>Rome</ul>": 'clickable "Rome"',
