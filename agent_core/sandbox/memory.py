@@ -37,14 +37,14 @@ class Divergence:
 
 
 @dataclass(frozen=True)
-class Footprint:
+class CachedPrefix:
     """The cached part of a request without its content, kept for the providers' cache diagnostics."""
 
     blocks: list[tuple[bytes, int, Section]]
     settings: Json
 
     @classmethod
-    def of(cls, prompt: Prompt, rules: CacheRules, settings: Json) -> "Footprint":
+    def of(cls, prompt: Prompt, rules: CacheRules, settings: Json) -> "CachedPrefix":
         cached = prompt.blocks[: max(writes(prompt, rules), default=-1) + 1]
         return cls([(block.digest, block.tokens, block.section) for block in cached], settings)
 

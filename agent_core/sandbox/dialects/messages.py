@@ -1,14 +1,14 @@
 """Anthropic's Messages API."""
 
-import json
 from collections.abc import Iterator
 
 from agent_core.providers.messages import MESSAGES
+from agent_core.providers.writing import parse_arguments
 from agent_core.sandbox.answer import Answer, pieces
 from agent_core.sandbox.dialects import messages_rules as rules
 from agent_core.sandbox.dialects import thinking
 from agent_core.sandbox.dialects.base import Admitted, Incoming
-from agent_core.sandbox.memory import Divergence, Footprint, Recent
+from agent_core.sandbox.memory import CachedPrefix, Divergence, Recent
 from policies.prompt import text_tokens
 from storage.records import Json, Tokens
 
@@ -20,7 +20,7 @@ class Messages:
     api = MESSAGES
 
     def __init__(self) -> None:
-        self._footprints: Recent[Footprint] = Recent(500)
+        self._prefixes: Recent[CachedPrefix] = Recent(500)
 
     def admit(self, request: Incoming) -> Admitted:
         body = request.body
@@ -61,10 +61,10 @@ class Messages:
     def _diagnose(self, admitted: Admitted, message_id: str) -> Json | None:
         body, prompt = admitted.request.body, admitted.prompt
         settings = {name: body.get(name) for name in _SETTINGS}
-        self._footprints.put(message_id, Footprint.of(prompt, admitted.request.traits.cache, settings))
+        self._prefixes.put(message_id, CachedPrefix.of(prompt, admitted.request.traits.cache, settings))
         if (previous_id := body["diagnostics"].get("previous_message_id")) is None:
             return None
-        if (previous := self._footprints.get(previous_id)) is None:
+        if (previous := self._prefixes.get(previous_id)) is None:
             return {"cache_miss_reason": {"type": "previous_message_not_found"}}
         divergence = previous.divergence(prompt, settings)
         return {"cache_miss_reason": _miss_reason(divergence)} if divergence else None
@@ -106,19 +106,10 @@ def _content(admitted: Admitted, answer: Answer) -> list[Json]:
             "type": "tool_use",
             "id": f"toolu_{answer.serial}{i}",
             "name": call.name,
-            "input": _object(call.json),
+            "input": parse_arguments(call.json) or {},  # only a stream can carry broken arguments
         }
         for i, call in enumerate(reply.calls)
     ]
-
-
-def _object(arguments: str) -> Json:
-    """Only a stream can carry broken arguments; a whole response always holds an object."""
-    try:
-        value = json.loads(arguments)
-    except ValueError:
-        return {}
-    return value if isinstance(value, dict) else {}
 
 
 def _unfold(block: Json, arguments: Iterator[str]) -> tuple[Json, list[Json]]:

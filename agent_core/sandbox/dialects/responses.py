@@ -8,7 +8,7 @@ from agent_core.providers.responses.reader import input_items
 from agent_core.sandbox.answer import Answer, pieces
 from agent_core.sandbox.dialects import responses_rules as rules
 from agent_core.sandbox.dialects.base import Admitted, Incoming, require
-from agent_core.sandbox.memory import Footprint, Recent
+from agent_core.sandbox.memory import CachedPrefix, Recent
 from policies.prompt import text_tokens
 from storage.records import Json, Tokens
 
@@ -20,7 +20,7 @@ class Responses:
 
     def __init__(self) -> None:
         self._conversations: Recent[list[Json]] = Recent(STORED_BYTES)
-        self._footprints: Recent[Footprint] = Recent(500)
+        self._prefixes: Recent[CachedPrefix] = Recent(500)
 
     def admit(self, request: Incoming) -> Admitted:
         body = request.body
@@ -67,10 +67,10 @@ class Responses:
     def _diagnose(self, admitted: Admitted, answer: Answer, response_id: str) -> Json | None:
         body, prompt = admitted.request.body, admitted.prompt
         settings = _settings(body)
-        self._footprints.put(response_id, Footprint.of(prompt, admitted.request.traits.cache, settings))
+        self._prefixes.put(response_id, CachedPrefix.of(prompt, admitted.request.traits.cache, settings))
         if (previous_id := (body.get("prompt_cache_options") or {}).get("comparison_response_id")) is None:
             return None
-        if (previous := self._footprints.get(previous_id)) is None:
+        if (previous := self._prefixes.get(previous_id)) is None:
             return {"type": "comparison_response_not_found"}
         if (divergence := previous.divergence(prompt, settings)) is None:
             return {"type": "cache_hit" if answer.tokens.cache_read else "unavailable"}
