@@ -11,6 +11,7 @@ from agent_core.browser.observation import Screenshot
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in the screenshot's pixels."""
 _COLOURS = ("#c00000", "#0040c0", "#007030", "#8000a0", "#904800")
+_HEIGHT = 12
 _QUALITY = 80  # small print needs more than a page does
 
 
@@ -21,23 +22,10 @@ def with_labels(screenshot: Screenshot, boxes: Mapping[str, Box]) -> Screenshot:
     for (_, box), colour in coloured:
         draw.rectangle(box, outline=colour)
     taken: list[Box] = []
-    for (ref, (left, top, right, bottom)), colour in coloured:
-        width, height = draw.textlength(ref, font) + 3, 12
-        # Beside its box where there is room, so as to hide none of the controls.
-        corners = [
-            (left, top - height),
-            (left - width, top),
-            (right, top),
-            (left, bottom),
-            (max(left, 0), max(top, 0)),
-        ]
-        spots = [(x, y, x + width, y + height) for x, y in corners]
-        free = (
-            s
-            for s in spots
-            if _fits(s, image.size) and not any(_overlap(s, o) for o in [*taken, *boxes.values()])
-        )
-        spot = next(free, spots[-1])
+    for (ref, box), colour in coloured:
+        # A row that holds this control is no obstacle to its label.
+        obstacles = [*taken, *(other for other in boxes.values() if other == box or not _holds(other, box))]
+        spot = _best_spot(box, draw.textlength(ref, font) + 3, image.size, obstacles)
         taken.append(spot)
         draw.rectangle(spot, fill=colour)
         draw.text((spot[0] + 2, spot[1] - 1), ref, "white", font)
@@ -45,9 +33,28 @@ def with_labels(screenshot: Screenshot, boxes: Mapping[str, Box]) -> Screenshot:
     return Screenshot(jpeg.getvalue(), screenshot.width, screenshot.height)
 
 
-def _fits(box: Box, size: tuple[int, int]) -> bool:
-    return box[0] >= 0 and box[1] >= 0 and box[2] <= size[0] and box[3] <= size[1]
+def _best_spot(box: Box, width: float, size: tuple[int, int], obstacles: list[Box]) -> Box:
+    """The place at the edge of `box` where a label hides least."""
+    left, top, right, bottom = box
+    above = top - _HEIGHT
+    corners = [
+        (left, above),
+        (left - width, top),
+        (right, top),
+        (left, bottom),
+        (right - width, above),
+        (left, top),
+    ]
+    spots = [(x, y, x + width, y + _HEIGHT) for x, y in corners]
+    on_screen = [spot for spot in spots if _holds((0, 0, *size), spot)] or spots[-1:]
+    return min(on_screen, key=lambda spot: sum(_overlap(spot, other) for other in obstacles))
 
 
-def _overlap(one: Box, other: Box) -> bool:
-    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+def _holds(outer: Box, inner: Box) -> bool:
+    return outer[0] <= inner[0] and outer[1] <= inner[1] and inner[2] <= outer[2] and inner[3] <= outer[3]
+
+
+def _overlap(one: Box, other: Box) -> float:
+    width = min(one[2], other[2]) - max(one[0], other[0])
+    height = min(one[3], other[3]) - max(one[1], other[1])
+    return max(width, 0) * max(height, 0)

@@ -1,11 +1,10 @@
 """Tools that use the keyboard."""
 
-import asyncio
 import re
 from contextlib import suppress
 from typing import Any
 
-from playwright.async_api import Error
+from playwright.async_api import Error, Frame
 
 from agent_core.browser import script
 from agent_core.browser.actions.base import Browser, action
@@ -16,7 +15,6 @@ from agent_core.browser.refs import Target
 
 MAX_KEYS = 200
 """Longer text goes in at once, as if pasted. It is also the limit of `press`."""
-_SLOW_KEY_SECONDS = 0.04
 _COPY = re.compile(r"(control|meta|controlormeta)\+(key)?[cx]", re.IGNORECASE)
 _PASTE = re.compile(r".*(control|meta).*\+(key)?v|.*shift.*\+insert|paste", re.IGNORECASE)
 _KEY_NAMES = {"ctrl": "Control", "cmd": "Meta", "esc": "Escape", "return": "Enter"}
@@ -66,6 +64,8 @@ async def press(browser: Browser, /, key: str, ref: str | None = None, times: in
         if selected is None:
             raise ActionError("Nothing is copied from where a secret or a password is.")
         browser.clipboard = selected
+        if not selected:
+            browser.windows.tell("No text was selected.")
     keyboard = browser.page.keyboard
     try:
         for _ in range(times or 1):
@@ -120,12 +120,12 @@ async def _enter(
             raise ActionError("A secret can be typed only into a field.")
         await element.evaluate(in_page, ["typeSecret", value, placeholder, field["slow"]])
     elif value or field["selected"] or (replace and field["held"]):
-        await _send_keys(browser, value, slow=field["slow"], editor=field["editor"], pasted=pasted)
+        await _send_keys(browser, target.frame, value, field, pasted)
 
     await browser.settle()
     fields = await _read_back(target)
     if fields is None:
-        return f"Typed into {target.ref}. The page then moved on by itself{', with no Enter' * submit}."
+        return f"Typed into {target.ref}, which then left the page: check what it took.{_NO_ENTER * submit}"
     name = ", ".join(target.path + each.ref for each in fields if each.ref) if len(fields) > 1 else target.ref
     taken = _judge(value, fields, field, replace)
     if taken is Taken.OTHERWISE and not placeholder and all(f.unseen and f.limit < 0 for f in fields):
@@ -143,8 +143,8 @@ async def _enter(
     return said + (f" The page reformatted it.{holds}" if taken is Taken.REFORMATTED else "")
 
 
-async def _send_keys(browser: Browser, text: str, *, slow: bool, editor: bool, pasted: bool) -> None:
-    keyboard = browser.page.keyboard
+async def _send_keys(browser: Browser, frame: Frame, text: str, field: dict[str, Any], pasted: bool) -> None:
+    keyboard, slow, editor = browser.page.keyboard, field["slow"], field["editor"]
     if not text:
         await keyboard.press("Delete")
     pieces = list(text)
@@ -163,7 +163,8 @@ async def _send_keys(browser: Browser, text: str, *, slow: bool, editor: bool, p
             await cdp.send("Input.dispatchKeyEvent", {"type": "keyDown", "key": piece, "text": piece})
             await cdp.send("Input.dispatchKeyEvent", {"type": "keyUp", "key": piece})
         if slow:
-            await asyncio.sleep(_SLOW_KEY_SECONDS)
+            with suppress(Error):  # the last box may submit the code
+                await script.call(frame, "painted")
 
 
 async def _read_back(target: Target) -> list[Field] | None:

@@ -19,7 +19,7 @@ async def navigate(browser: Browser, /, url: str) -> Outcome:
 
 @action
 async def back(browser: Browser, /) -> Outcome:
-    """Go back to the previous page."""
+    """Go back one page."""
     if await browser.windows.current.back() or await browser.windows.close_current():
         return Outcome("Went back.", travelled=True)
     if not browser.earlier_urls:
@@ -32,7 +32,7 @@ async def back(browser: Browser, /) -> Outcome:
 
 @action
 async def tabs(browser: Browser, /, switch: int | None = None, close: int | None = None) -> Outcome:
-    """List the open tabs, or switch to or close one by its number."""
+    """List the tabs, or switch to or close one by number."""
     if close is not None:
         await browser.windows.close(close)
     await browser.windows.leave_closed()
@@ -43,5 +43,5 @@ async def tabs(browser: Browser, /, switch: int | None = None, close: int | None
 
 @action
 async def dialog(browser: Browser, /, accept: bool, text: str | None = None) -> str:
-    """Answer an open confirm or prompt dialog. text is the reply to a prompt."""
+    """Answer an open confirm, or a prompt with text."""
     return await browser.windows.dialogs.answer(accept, text)

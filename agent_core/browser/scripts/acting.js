@@ -56,7 +56,7 @@ function saveDocument() {
 }
 
 const commands = {
-  read, inspect, finish, optionsOf, chooseOptions, saveDocument,
+  read, inspect, finish, painted, optionsOf, chooseOptions, saveDocument,
   aim, locate, refAt, boxesOnScreen, takeMissed, beginDrag, dragFacts,
   findText, selectedText,
   choosePanes, scrollPane, advancePane, restorePane, describePane, findInPane, showMatch,

@@ -7,7 +7,7 @@ let missed = false;
 // The node and all that is drawn around it, through slots and shadow roots.
 function ancestry(node) {
   const chain = [];
-  for (; node; node = node.assignedSlot ?? node.parentElement ?? node.parentNode?.host) chain.push(node);
+  for (; node; node = parentOf(node)) chain.push(node);
   return chain;
 }
 
@@ -41,7 +41,7 @@ function hitAt([x, y]) {
 function firstWords(element) {
   for (const node of childrenOf(element)) {
     if (node.nodeType === Node.TEXT_NODE && node.data.trim() && rectsOf(rangeOver(node)).length) return rangeOver(node);
-    const words = node.nodeType === Node.ELEMENT_NODE && !hasOwnRef(node) && firstWords(node);
+    const words = isElement(node) && !hasOwnRef(node) && firstWords(node);
     if (words) return words;
   }
   return null;
@@ -83,7 +83,7 @@ function reach(place, { mayScroll = true, middle = false } = {}) {
     return hasOwnRef(node) || listening.has(node) || (words && node.textContent.trim());
   };
   // A custom field often lies under its own decoration.
-  if (!place.range && element.matches("input,select,textarea")) receivers.push(ancestry(element)[1]);
+  if (!place.range && element.matches("input,select,textarea")) receivers.push(parentOf(element));
   const rest = (place.range ? [place.range] : [element, ...(element.labels ?? [])]).flatMap(rectsOf).flatMap(gridOver);
   const rivals = new Map();
   let cover = null;

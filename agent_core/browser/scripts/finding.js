@@ -1,7 +1,6 @@
 // Finding text that has no ref. Each match comes with its whole line, so that secrets can be masked.
 
 const EMPHASIS = new Set(["b", "strong", "em", "i", "u", "mark"]); // as for the typed part of a suggestion
-const NOT_DRAWN = new Set(["script", "style", "noscript", "title", "desc"]);
 const MAX_MATCHES = 50;
 // How well a match fits, best first.
 const FIT = { exact: 0, otherCase: 1, words: 2, label: 3, partOfWord: 4 };
@@ -39,7 +38,7 @@ class ShownText {
 
   #visit(element) {
     const style = getComputedStyle(element);
-    if (style.display === "none" || NOT_DRAWN.has(element.localName)) return;
+    if (style.display === "none" || SILENT.has(element.localName)) return;
     const visible = style.visibility === "visible";
     const gap = element.localName === "br" || !["inline", "contents"].includes(style.display) ? "\n" : "";
     const isEdge = gap || !EMPHASIS.has(element.localName);
@@ -51,7 +50,7 @@ class ShownText {
     else if (element.localName === "option") visible && rectsOf(element).length && this.#add(element, element.label);
     else if (style.contentVisibility !== "hidden") {
       for (const node of childrenOf(element)) {
-        if (node.nodeType === Node.ELEMENT_NODE) this.#visit(node);
+        if (isElement(node)) this.#visit(node);
         else if (node.nodeType === Node.TEXT_NODE && visible) this.#add(node, node.data);
       }
     }
@@ -89,7 +88,10 @@ class ShownText {
     if (last.node.nodeType === Node.TEXT_NODE && last.node.getRootNode() === first.node.getRootNode()) {
       range.setEnd(last.node, end - last.start);
     }
-    return { element: ancestry(first.node)[1], range };
+    // Text that is all of a control means the control, which may draw an icon in its place.
+    const control = ancestry(first.node).find(hasOwnRef);
+    const isAll = control && !control.isContentEditable && squeeze(control.textContent) === squeeze(String(range));
+    return isAll ? { element: control } : { element: parentOf(first.node), range };
   }
 
   fit(start, end, wanted) {

@@ -16,7 +16,7 @@ const viewOf = (pane) => (pane === pagePane() ? new DOMRect(0, 0, innerWidth, in
 const floats = (element) => getComputedStyle(element).position === "fixed" || element.matches("dialog,[role=dialog]");
 
 function scrolls(element, axis) {
-  if (element.nodeType !== Node.ELEMENT_NODE || element === pagePane() || slack(element, axis) < 2) return false;
+  if (!isElement(element) || element === pagePane() || slack(element, axis) < 2) return false;
   // Unless the root has an overflow of its own, that of the body belongs to the page.
   if (element === document.body && getComputedStyle(document.documentElement).overflow === "visible") return false;
   const overflow = getComputedStyle(element)[axis.overflow];
@@ -29,7 +29,7 @@ function panesIn(root, axis) {
   const found = [];
   (function visit(element) {
     if (element.matches("iframe,frame") || scrolls(element, axis)) found.push(element);
-    for (const node of childrenOf(element)) if (node.nodeType === Node.ELEMENT_NODE) visit(node);
+    for (const node of childrenOf(element)) if (isElement(node)) visit(node);
   })(root);
   const isCovered = (pane) => {
     const hits = gridOver(viewOf(pane)).map(hitAt).filter(Boolean);

@@ -4,6 +4,7 @@ const BOX_LENGTH = 6; // a field this short may be one of several that share a c
 const everConcealed = new WeakMap();
 let typedInto = null; // while typing, each field that has had a key
 let replacing = false;
+let concealCopies = () => {};
 
 const isEntry = (element) =>
   element.isContentEditable || element.matches("textarea,input:not([type=button],[type=submit],[type=reset],[type=image],[type=checkbox],[type=radio],[type=file])");
@@ -97,6 +98,13 @@ function setValue(value, placeholder) {
 // Real keys go wherever the focus is, even to another site's frame. These stay in this document.
 async function typeSecret(value, placeholder, slow) {
   const covered = new Set();
+  // The page may share the value out among its boxes by itself.
+  const others = [...focusedElement().getRootNode().querySelectorAll("input")].filter(isEntry).map((box) => [box, box.value]);
+  concealCopies = () => {
+    for (const [box, held] of others) {
+      if (box.value && box.value !== held && value.toLowerCase().includes(box.value.toLowerCase()) && !concealed.has(box)) conceal(box, placeholder);
+    }
+  };
   for (const key of value) {
     const field = focusedElement();
     if (!isEntry(field)) return;
@@ -114,12 +122,14 @@ async function typeSecret(value, placeholder, slow) {
     if (taken && focusedElement() === field) document.execCommand("insertText", false, key);
     send("keyup", keyCode);
     if (slow) await painted();
+    concealCopies();
   }
 }
 
 // What the fields that took the keys hold, or null if the page has moved on from them.
 function readBack() {
-  replacing = false;
+  concealCopies();
+  [replacing, concealCopies] = [false, () => {}];
   const fields = [...(typedInto ?? [])].filter((field) => field.isConnected && isEntry(field));
   if (!typedInto || (!fields.length && [...typedInto].some(isEntry))) return null;
   return fields.map((field) => {

@@ -43,7 +43,7 @@ def test_a_mask_may_change_the_form_but_not_the_meaning(typed, held, taken):
 async def test_a_code_runs_on_through_its_boxes(visit):
     agent = await visit(BOXES)
     seen = await agent.do("type", ref="e1", text="4821", submit=True)
-    assert seen.title == "4821" and "Typed into e1, e2, e3, e4 and pressed Enter." in seen.text
+    assert "Typed into e1, e2, e3, e4 and pressed Enter." in seen.text and seen.title == "4821"
     assert (await agent.do("type", ref="e1", text="9073", submit=True)).title == "9073"
     seen = await agent.do("type", ref="e1", text="123456", submit=True)
     assert seen.is_error and seen.title == "9073"
@@ -160,6 +160,17 @@ async def test_a_secret_spread_over_boxes_or_typed_at_the_caret_stays_hidden(vis
     await agent.do("type", ref="e6", text="a")
     results.append(await agent.do("press", key="Control+z", times=2))
     assert not re.search(r'q7|"[q7zx]"', repr(results))
+
+
+@in_browser
+async def test_a_secret_that_the_page_shares_out_stays_hidden(visit):
+    agent = await visit(
+        """<input oninput="if (value.length == 4) [value, b.value] = [value.slice(0, 2), value.slice(2)]">
+        <input id=b>""",
+        secrets=KEY,
+    )
+    seen = await agent.do("type", ref="e1", text="{{KEY}}")
+    assert seen.full_text.count('value="{{KEY}}"') == 2
 
 
 @in_browser

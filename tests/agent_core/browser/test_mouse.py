@@ -55,6 +55,7 @@ async def test_click_by_text(visit, site):
     agent = await visit(
         f"""{LOG}<ul><li>New <b>York</b><li><b>York</b><li>Peru<li hidden>Chile<li>Row 300<li>ok<li>OK</ul>
         <p>Ann <span>Edit</span><p>Bob <button>Edit</button><button disabled><b>Pay</b></button>
+        <button style="text-indent:-9999px;width:20px">Prev</button>
         <input type=button value=Send><svg height=30><text y=20>Slice</text></svg>
         <p style="margin-top:2000px">Far below</p><iframe src="{site.url("/frame", "localhost")}"></iframe>
         <script>document.onclick = e => document.title = (e.target.closest('li') ?? e.target).textContent
@@ -67,7 +68,7 @@ async def test_click_by_text(visit, site):
     for text, advice in [("Chile", "not on"), ("Per", "not on"), ("Row 30", "not on"), ("Pay", "disabled")]:
         seen = await agent.do("click", text=text)
         assert seen.is_error and advice in seen.text and seen.title == ""
-    for text in ("York", "New York", "OK", "Send", "Slice", "Far below"):
+    for text in ("York", "New York", "OK", "Prev", "Send", "Slice", "Far below"):
         assert (await agent.do("click", text=text)).title == text
     assert (await agent.do("click", text="peru")).title == "Peru"
     assert "Framed done" in (await agent.do("click", text="Framed")).text

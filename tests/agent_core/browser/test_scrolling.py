@@ -1,5 +1,7 @@
 """Any pane can be scrolled, and the result says which was."""
 
+import re
+
 import pytest
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -58,4 +60,7 @@ async def test_a_far_row_and_column_of_a_data_grid_and_editing_a_cell(visit, lib
     await agent.do("press", key="ArrowRight")
     assert not (await agent.do("type", text="555", submit=True)).is_error
     assert await agent.session._windows.current.page.evaluate("rows[299].qty") == 555
+    cell = re.search(r'P301\b.*?\[(e\d+)\] cell "9"', agent.page)[1]
+    assert not (await agent.do("type", ref=cell, text="7", submit=True)).is_error
+    assert await agent.session._windows.current.page.evaluate("rows[300].qty") == 7
     assert "oct-300" in (await agent.do("scroll", text="P300", direction="right", until="Oct")).full_text
