@@ -53,6 +53,7 @@ class Job:
     http_auth: Sequence[str] = ()
     ignore_certificate_errors: bool = False
     page_pointers: bool | None = None
+    small_model: bool = False
 
 
 async def run(
@@ -138,6 +139,7 @@ def _spec(job: Job) -> RunSpec:
         answer_schema=job.answer_schema,
         screenshots=job.screenshots,
         page_pointers=job.page_pointers,
+        small_model=job.small_model,
         allow_domains=_names(job.allow_domains),
         secrets=_names(job.secrets),
         login=None if job.login is None else str(Path(job.login)),

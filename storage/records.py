@@ -138,6 +138,9 @@ class Run:
     page_url: str = ""
     drift: str | None = None  # why the run looks lost
     drift_kind: DriftKind | None = None
+    unverified: list[str] | None = (
+        None  # codes and figures of the answer that stood on no page; None: unchecked
+    )
     choice: str | None = None  # what `auto` chose, and why
     notice: str | None = None  # a standing warning
     cache_expires_at: float | None = None

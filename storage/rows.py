@@ -37,6 +37,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "worst_cost": Decimal,
     "stop_limit": Decimal,
     "models": json.loads,
+    "unverified": json.loads,
     "spec": json.loads,
     "definition": json.loads,
     "tokens": lambda text: Tokens(**json.loads(text)),
@@ -70,4 +71,4 @@ def to_cell(value: Any) -> Any:
         return str(value)
     if is_dataclass(value):
         value = {name: getattr(value, name) for name in columns(type(value))}
-    return json.dumps(value, separators=(",", ":"), default=str) if isinstance(value, dict) else value
+    return json.dumps(value, separators=(",", ":"), default=str) if isinstance(value, dict | list) else value

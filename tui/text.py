@@ -19,6 +19,13 @@ def one_line(text: str, width: int = 200) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def unverified_note(run: Run) -> str:
+    if not (run.unverified and run.answer):
+        return ""
+    words = one_line(", ".join(run.unverified), 400)
+    return f"Unverified, since the text of no page that the run saw holds them: {words}"
+
+
 def plural(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

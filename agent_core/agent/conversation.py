@@ -5,7 +5,12 @@ import time
 from dataclasses import dataclass, replace
 from math import inf
 
+from agent_core.agent import truncation
 from agent_core.agent.setup import Setup
+from agent_core.agent.small_model import SmallModelWriter
+from agent_core.analysis.misses import Sent
+from agent_core.models.families import UNKNOWN_WINDOW
+from agent_core.models.server import Served
 from agent_core.providers.requests import Request, RequestWriter
 from agent_core.providers.writing import Adaptations, Preamble
 from agent_core.runs.miss_tracker import MissTracker
@@ -53,7 +58,14 @@ class Conversation:
         self._setup = setup
         self._state = state
         self.misses = misses
-        self.writer = RequestWriter(setup.model, preamble, adaptations)
+        self.writer = (
+            SmallModelWriter(setup.model, preamble, adaptations, setup.answer_form.embeddable_schema)
+            if setup.spec.small_model
+            else RequestWriter(setup.model, preamble, adaptations)
+        )
+        self._served_traits = self.traits
+        self._last_whole: Sent | None = misses.previous  # the latest prompt that the server read all of
+        self._told_of_truncation = False
         self._fixed_tokens = text_tokens(preamble.system + json.dumps(preamble.tools, separators=(",", ":")))
         self._hits: tuple[bool, ...] = ()
         self._markers_write = True
@@ -64,7 +76,23 @@ class Conversation:
     @property
     def budget(self) -> int:
         setup = self._setup
-        return setup.policy.fitted_budget(setup.spec.history_budget, setup.model.traits, self._fixed_tokens)
+        return setup.policy.fitted_budget(setup.spec.history_budget, self._served_traits, self._fixed_tokens)
+
+    def fit_to(self, served: Served) -> None:
+        """A smaller window in the config stands."""
+        known = self.traits.window
+        if served.window and (known == UNKNOWN_WINDOW or served.window < known):
+            self.traits = self._served_traits = replace(self.traits, window=served.window)
+            self._state.event(
+                "choice", f"{served.server} gives the model a window of {served.window:,} tokens"
+            )
+        sends_images = self._setup.spec.screenshots != "off" and not self.writer.adaptations.text_only
+        if served.sees_images is False and sends_images:
+            self.writer.adaptations.text_only = True
+            self._state.event(
+                "choice", f"{served.server} says the model takes only text, so it gets no screenshots"
+            )
+            self.add(Turn.instruction(NO_SCREENSHOTS))
 
     def add(self, turn: Turn) -> None:
         self.history = self.history.add(turn)
@@ -90,6 +118,7 @@ class Conversation:
         self.previous_response = {key: response[key] for key in ("id", "image") if key in response}
         self._compacted = None
         self._learn_from_counters(call)
+        self._check_for_truncation()
         if call.kind == "step":
             self.history = draft.plan.history
         if draft.plan.prune and draft.plan.prune.chars:
@@ -97,6 +126,14 @@ class Conversation:
         if draft.plan.thinking_dropped and not self._told_of_thinking:
             self._told_of_thinking = True
             self._state.event("warning", THINKING_LOST)
+
+    def _check_for_truncation(self) -> None:
+        sent = self.misses.previous
+        if not (sent and self._setup.is_self_hosted and truncation.is_truncated(sent, self._last_whole)):
+            self._last_whole = sent
+        elif not self._told_of_truncation:
+            self._told_of_truncation = True
+            self._state.warn(truncation.warning(sent))
 
     def _learn_from_counters(self, call: Call) -> None:
         if call.n == 1 or not call.tokens.cache_reported or (call.miss and call.miss.cause != "provider"):
@@ -152,7 +189,7 @@ class Conversation:
         self._state.event("compaction", f"summarised {before.chars:,} characters in {len(summary):,}")
 
     def _conditions(self) -> Conditions:
-        run, previous = self._state.run, self.misses.previous
+        run, previous = self._state.run, self._last_whole
         least, most = SCALE_RANGE
         return Conditions(
             self.traits,

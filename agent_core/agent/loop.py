@@ -3,14 +3,16 @@
 from dataclasses import dataclass, replace
 
 from agent_core.agent import prompts
-from agent_core.agent.answers import BadAnswer
+from agent_core.agent.answer_check import AnswerCheck
 from agent_core.agent.browsing import Browsing
 from agent_core.agent.caller import Answered, Caller
 from agent_core.agent.checkpoints import Checkpoint, CheckpointKeeper
 from agent_core.agent.conversation import Conversation
 from agent_core.agent.setup import Setup
+from agent_core.agent.small_model import as_tool_call
 from agent_core.agent.steering import Steering
 from agent_core.browser.pool import BrowserPool
+from agent_core.models.server import ask_server
 from agent_core.providers.client import Client
 from agent_core.providers.writing import parse_arguments
 from agent_core.runs import stops
@@ -49,7 +51,9 @@ class Agent:
     ) -> None:
         state = steering.state
         task = History.begin(setup.spec.task + setup.answer_form.instruction)
-        start = saved or Checkpoint(prompts.preamble(state.run.id, setup.page), task, {}, None)
+        start = saved or Checkpoint(
+            prompts.preamble(state.run.id, setup.page, small_model=setup.spec.small_model), task, {}, None
+        )
         self._is_resumed = saved is not None
         self._setup = setup
         self._state = state
@@ -63,6 +67,7 @@ class Agent:
         self._browsing = Browsing(shared.pool, page, state, start.browser)
         self._caller = Caller(shared.client, ledger, self._conversation, steering, setup.spec.stall_seconds)
         self._keeper = CheckpointKeeper(state)
+        self._answers = AnswerCheck(setup, state, self._conversation)
         self._unusable_replies = 0
 
     async def work(self) -> Ending:
@@ -80,6 +85,7 @@ class Agent:
 
     async def _open(self) -> None:
         state, run = self._state, self._state.run
+        await self._fit_to_server()
         if self._conversation.budget < self._setup.spec.history_budget:
             fitted = f"{self._conversation.budget:,} characters"
             state.event("choice", f"the history budget is lowered to {fitted}, to fit the model")
@@ -91,42 +97,53 @@ class Agent:
         await self._browsing.remember()
         self._add(Turn(None, (page,)))
 
+    async def _fit_to_server(self) -> None:
+        setup, account = self._setup, self._setup.account
+        if account.base_url and setup.is_self_hosted and setup.spec.sandbox is None:
+            self._state.doing("asking the server about the model")
+            if served := await ask_server(account.base_url, account.key, setup.model.name.name):
+                self._conversation.fit_to(served)
+
     async def _take(self, answered: Answered) -> Ending | None:
         reply, stop = answered.reading.reply, answered.reading.stop
+        if self._setup.spec.small_model:
+            reply = as_tool_call(reply, f"call_{self._state.run.calls}")
         if answered.kind == "compaction":
-            self._conversation.compact(_summary_in(reply) if stop == "complete" else None)
+            self._conversation.compact(self._answers.summary_in(reply) if stop == "complete" else None)
             return None
         if stop == "refused":
             self._save()
             why = answered.reading.refusal or reply.text
             return Ending(stops.REFUSED(f": {why[:300]}" if why else ""))
 
+        objection = None if reply.calls else self._answers.objection(reply.text)
+        may_go_on = not answered.last_for
         # A broken-off answer is worth having only where no better one can follow.
-        if stop == "truncated" and (reply.calls or not answered.last_for):
+        if stop == "truncated" and (reply.calls or may_go_on):
             refusals = [prompts.error(prompts.CUT_OFF, call.id) for call in reply.calls]
             results, answer = refusals or [prompts.error(prompts.CUT_OFF)], None
         elif reply.calls and answered.last_for and all(call.name != prompts.FINISH for call in reply.calls):
             results, answer = [prompts.error(prompts.TOO_LATE, call.id) for call in reply.calls], None
         elif reply.calls:
-            results, answer = await self._do_calls(reply)
-        elif reply.text.strip():
-            result, answer = self._judge(reply.text, None)
-            results = [result]
+            results, answer = await self._do_calls(reply, may_go_on)
+        elif objection:
+            results, answer = [prompts.error(objection)], None
         else:
-            results, answer = [prompts.error(prompts.EMPTY)], None
+            result, answer = await self._answers.judge(reply.text, None, may_go_on)
+            results = [result]
         self._add(Turn(reply, tuple(results)))
 
         if answered.last_for:
             return Ending(answered.last_for, answer)
         if answer is not None:
             return Ending(stops.ANSWERED(), answer)
-        is_unusable = stop == "truncated" or not _says_or_does_something(reply)
+        is_unusable = stop == "truncated" or objection or _is_malformed(reply)
         self._unusable_replies = self._unusable_replies + 1 if is_unusable else 0
         if self._unusable_replies == MOST_UNUSABLE_REPLIES:
             return Ending(stops.NO_USABLE_REPLY(MOST_UNUSABLE_REPLIES))
         return None
 
-    async def _do_calls(self, reply: Reply) -> tuple[list[Result], str | None]:
+    async def _do_calls(self, reply: Reply, may_go_on: bool) -> tuple[list[Result], str | None]:
         """In order, up to the first error or answer."""
         results = [prompts.error(prompts.SKIPPED, call.id) for call in reply.calls]
         answer = None
@@ -135,7 +152,9 @@ class Agent:
             if arguments is None:
                 results[position] = prompts.error(prompts.MALFORMED, call.id)
             elif call.name == prompts.FINISH:
-                results[position], answer = self._judge(arguments.get("answer"), call.id)
+                results[position], answer = await self._answers.judge(
+                    arguments.get("answer"), call.id, may_go_on
+                )
             else:
                 if self._steering.will_hold:
                     self._save(Turn(reply, tuple(results)))
@@ -149,13 +168,6 @@ class Agent:
             if results[position].is_error or answer is not None:
                 break
         return results, answer
-
-    def _judge(self, given: object, call_id: str | None) -> tuple[Result, str | None]:
-        try:
-            answer = self._setup.answer_form.accept(given)
-        except BadAnswer as problem:
-            return prompts.error(str(problem), call_id), None
-        return Result(prompts.ANSWER_TAKEN, call_id), self._setup.page.secrets.mask(answer)
 
     def _add(self, turn: Turn) -> None:
         self._conversation.add(turn)
@@ -175,15 +187,5 @@ class Agent:
         )
 
 
-def _says_or_does_something(reply: Reply) -> bool:
-    if not reply.calls:
-        return bool(reply.text.strip())
-    return parse_arguments(reply.calls[0].arguments) is not None
-
-
-def _summary_in(reply: Reply) -> str | None:
-    """Models that were told to end with `finish` may hand their summary in that way too."""
-    if [call.name for call in reply.calls] == [prompts.FINISH]:
-        answer = (parse_arguments(reply.calls[0].arguments) or {}).get("answer")
-        return answer if isinstance(answer, str) else None
-    return None if reply.calls else reply.text.strip()
+def _is_malformed(reply: Reply) -> bool:
+    return bool(reply.calls) and parse_arguments(reply.calls[0].arguments) is None

@@ -35,6 +35,13 @@ class Setup:
     page: PageOptions
     answer_form: AnswerForm
 
+    @property
+    def is_self_hosted(self) -> bool:
+        """Prices that the user did not give are those of a known host."""
+        prices = self.model.prices
+        is_listed = prices is not None and prices.source != "config"
+        return not (api_for(self.model.name.provider).provider.is_hosted or is_listed)
+
 
 def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, needs_key: bool = True) -> Setup:
     """`under_total_cap` says that the user set a cap across runs, which cannot hold without prices."""
@@ -45,6 +52,9 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, nee
     except ValueError as error:
         raise SetupError(str(error)) from None
     in_force = overlaid(DEFAULT_LIMITS, spec.limits)
+
+    if spec.small_model and api_for(name.provider).provider.is_hosted:
+        raise SetupError("--small-model is for a model that is named compatible:NAME, with its --base-url")
 
     model = look_up(name, config, spec.base_url)
     # A server of the user's own often costs nothing. A hosted model never runs without a cap.
@@ -62,6 +72,7 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, nee
         upload_dir=_absolute(spec.upload_dir),
         download_dir=_absolute(spec.download_dir),
         login=_absolute(spec.login),
+        screenshots="off" if spec.small_model else spec.screenshots,
     )
     page = _page_options(spec)
     page.check()
@@ -117,5 +128,6 @@ def _page_options(spec: RunSpec) -> PageOptions:
         download_dir=path(spec.download_dir),
         login=path(spec.login),
         http_auth=http_auth,
+        excerpts_for=spec.task if spec.small_model else None,
         ignore_certificate_errors=spec.ignore_certificate_errors,
     )

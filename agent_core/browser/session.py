@@ -15,6 +15,7 @@ from agent_core.browser.actions.looking import MAX_WAIT_SECONDS
 from agent_core.browser.checkpoints import Checkpoints
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.dialogs import DialogOpen
+from agent_core.browser.excerpts import Excerpts
 from agent_core.browser.hosts import HostRules
 from agent_core.browser.labels import with_labels
 from agent_core.browser.observation import ActionError, BrowserLost, Observation, Screenshot
@@ -56,6 +57,7 @@ class Session:
         self._tools = offered_tools(options)
         self._refs = Refs()
         self._view = View()
+        self._excerpts = Excerpts(options.excerpts_for) if options.excerpts_for else None
         self._browser = Browser(windows, self._refs, rules, options, deadlines)
         self._observer = Observer(windows, rules, options, deadlines)
         self._title = ""
@@ -198,6 +200,8 @@ class Session:
 
     def _show(self, step: _Step, page: PageText) -> Shown:
         outcome = step.outcome
+        if self._excerpts:
+            return self._excerpts.show(page, outcome.find)
         if outcome.find:
             return search(page, outcome.find)
         if not outcome.whole:

@@ -40,11 +40,14 @@ class RequestWriter:
 
     def write(self, plan: Plan, max_output: int, previous: Json) -> Request:
         max_output = min(max_output, self.adaptations.most_output or max_output)
-        body = self._writer.body(plan, max_output, previous)
+        body = self.body(plan, max_output, previous)
         if self.adaptations.dropped:
             field = self._api.history_field
             body = self._clean(body) | {field: self._cleaned.map(body[field])}
         return Request(self._api, self._model, body, self._reader.read(body))
+
+    def body(self, plan: Plan, max_output: int, previous: Json) -> Json:
+        return self._writer.body(plan, max_output, previous)
 
     def adapt(self, objection: str, request: Request) -> str | None:
         """Meet the server's objection to this request from now on. Says how; None if there is no way."""

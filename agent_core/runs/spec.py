@@ -36,6 +36,7 @@ class RunSpec:
     http_auth: tuple[str, ...] = ()  # names, never values
     ignore_certificate_errors: bool = False
     page_pointers: bool | None = None  # None: only under `auto`
+    small_model: bool = False
 
     sandbox: Json | None = None  # the options of the sandbox that serves `url` and `base_url`
 

@@ -79,6 +79,9 @@ class RunState:
         self.run.drift, self.run.drift_kind = (drift.words, drift.kind) if drift else (None, None)
         self._save()
 
+    def answer_checked(self, unverified: list[str]) -> None:
+        self.run.unverified = unverified
+
     def cache_expires(self, at: float | None) -> None:
         self.run.cache_expires_at = at
 
@@ -201,6 +204,7 @@ class RunState:
         run = self.run
         self.stop = run.reason = run.stop_kind = run.stop_limit = run.ended_at = None
         run.status, run.answer = "running", run.answer if keep_answer else None
+        run.unverified = run.unverified if keep_answer else None
         run.drift = run.drift_kind = run.notice = None
         self.event("resume", words)
         self._save()

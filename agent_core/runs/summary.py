@@ -26,6 +26,7 @@ def run_json(run: Run) -> Json:
         "tokens": tokens_json(run.tokens),
         "cache_share": run.tokens.cache_share,
         "drift": run.drift,
+        "unverified": run.unverified,
     }
 
 

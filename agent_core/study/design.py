@@ -68,6 +68,7 @@ def _specs(settings: Settings, path: Path) -> dict[Condition, RunSpec]:
             models[condition.model].name,
             url=settings.url,
             base_url=models[condition.model].base_url,
+            small_model=models[condition.model].small_model,
             policy=condition.policy,
             history_budget=condition.budget,
             compact=settings.compact,

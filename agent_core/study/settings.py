@@ -64,6 +64,7 @@ class StudyModel(Table):
     name: Annotated[str, AfterValidator(_model)]
     base_url: str | None = None
     label: Name | None = None
+    small_model: bool = False
 
     @property
     def title(self) -> str:

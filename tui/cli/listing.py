@@ -16,7 +16,7 @@ from tui.cli import options
 from tui.cli.output import headline, say, say_json, say_table
 from tui.cli.reading import read
 from tui.search import parse_search, search_line
-from tui.text import cache_share, dollars, one_line
+from tui.text import cache_share, dollars, one_line, unverified_note
 
 TABLE_ROWS = 50
 
@@ -121,6 +121,8 @@ async def _describe(database: Database, run: Run) -> None:
         say(f"\n{dollars(advice.wasted)} lost: {advice.problem}\nFix: {advice.fix}")
     if run.answer is not None:
         say(f"\n{run.answer}")
+    if note := unverified_note(run):
+        say(f"\n{note}")
 
 
 def _call_row(call: Call) -> tuple[str, ...]:

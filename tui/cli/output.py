@@ -9,7 +9,16 @@ import click
 
 from agent_core.runs.summary import run_json
 from storage.records import Run
-from tui.text import cache_share, clean, dollars, duration, one_line, plural, status_and_reason
+from tui.text import (
+    cache_share,
+    clean,
+    dollars,
+    duration,
+    one_line,
+    plural,
+    status_and_reason,
+    unverified_note,
+)
 
 
 def say(text: str = "") -> None:
@@ -50,6 +59,9 @@ def say_results(runs: Sequence[Run], as_json: bool) -> int:
             click.echo(clean(headline(run)), err=True)
             if run.answer is not None:
                 say(run.answer)
+            if note := unverified_note(run):
+                click.echo(note, err=True)
         else:
-            say(f"== {headline(run)}\n{run.answer or '(no answer)'}\n")
+            lines = f"== {headline(run)}", run.answer or "(no answer)", unverified_note(run)
+            say("\n".join(filter(None, lines)) + "\n")
     return int(any(run.lacks_answer for run in runs))

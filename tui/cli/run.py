@@ -39,6 +39,10 @@ class Size(click.ParamType[tuple[int, int]]):
     help="PROVIDER is anthropic, openai or compatible.",
 )
 @click.option("--base-url", metavar="URL", help="The provider's address, as its SDK takes it.")
+@click.option(
+    "--small-model/--no-small-model",
+    help="For a model of a few billion parameters: a short prompt, excerpts of pages, and a reply schema.",
+)
 @options.policy_option(default=[DEFAULT_POLICY])
 @click.option(
     "--history-budget",

@@ -15,7 +15,7 @@ from storage.records import Action, Call, Event, Json, Miss, Run
 from tui.dashboard import labels
 from tui.dashboard.labels import figure, joined, styled
 from tui.dashboard.theme import ACCENT, BAD, GOOD, MUTED, READ, UNCACHED, WARNING, WRITE
-from tui.text import clean, count, dollars, duration
+from tui.text import clean, count, dollars, duration, unverified_note
 
 LONGEST_TEXT = 20_000  # characters; more makes stepping through calls slow
 BAR_WIDTH = 16
@@ -176,6 +176,7 @@ def outcome(run: Run) -> Text:
         [heading("Task"), literal_text(run.task, MUTED)],
         [joined(labels.status(run), labels.reason(run))] if run.reason else [],
         [heading("Answer (simulated)" if run.simulated else "Answer"), answer],
+        [styled(note, WARNING)] if (note := unverified_note(run)) else [],
     )
 
 

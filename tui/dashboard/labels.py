@@ -143,6 +143,8 @@ def alerts(run: Run, now: float) -> list[Text]:
         found.append(Text.assemble((" DRIFT ", f"bold reverse {BAD}"), " ", styled(run.drift, BAD)))
     elif run.drift and run.status != "answered":
         found.append(styled(f"drifted: {run.drift}", MUTED))
+    if run.unverified and run.answer:
+        found.append(styled(f"! on no page: {', '.join(run.unverified)}", WARNING))
     if run.notice:
         found.append(styled(f"! {run.notice}", WARNING))
     return found

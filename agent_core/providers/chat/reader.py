@@ -1,5 +1,6 @@
 """Reading the requests and responses of Chat Completions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from agent_core.providers import blocks as make
@@ -19,6 +20,8 @@ PREFIX_SETTINGS = (
     "reasoning_effort",
     "verbosity",
 )
+# The name of our own schema for small models. Their servers keep it out of the prompt.
+STEP_SCHEMA = "cachewatch_step"
 THINKING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 _STOPS: dict[str | None, Stop] = {"length": "truncated", "content_filter": "refused"}
 
@@ -30,12 +33,19 @@ class PromptReader:
     def read(self, body: Json) -> Prompt:
         return make.join(
             [
-                ("settings", make.settings_blocks(body, *PREFIX_SETTINGS)),
+                ("settings", make.settings_blocks(body, *_prefix_settings(body))),
                 *make.tool_sources(body),
                 *make.numbered("messages", self._messages.map(body.get("messages") or ())),
             ],
             implicit=is_implicit(body),
         )
+
+
+def _prefix_settings(body: Json) -> Sequence[str]:
+    match body.get("response_format"):
+        case {"json_schema": {"name": name}} if name == STEP_SCHEMA:
+            return [key for key in PREFIX_SETTINGS if key != "response_format"]
+    return PREFIX_SETTINGS
 
 
 def _message_blocks(message: Json) -> list[Block]:

@@ -28,7 +28,7 @@ _INNER_MARKER = "cache_control inside a tool result"
 
 
 class ChatWriter(Writer):
-    optional_fields = ("stream_options", "cache_control", *CACHE_FIELDS)
+    optional_fields = ("stream_options", "cache_control", "temperature", "reasoning_effort", *CACHE_FIELDS)
 
     @property
     def _marker(self) -> Json | None:
@@ -45,13 +45,14 @@ class ChatWriter(Writer):
         settings: Json = {"prompt_cache_key": self.preamble.cache_key} if is_gpt(self.model.name.name) else {}
         if self._marker is BREAKPOINT:
             settings["prompt_cache_options"] = cache_mode(plan, self.dropped)
+        if self.preamble.tools:
+            settings["tools"] = [{"type": "function", "function": tool} for tool in self._own_tools()]
         return {
             "model": self.model.name.name,
             self._limit_fields[0]: max_output,
             "stream": True,
             "stream_options": {"include_usage": True},
             **settings,
-            "tools": [{"type": "function", "function": tool} for tool in self._own_tools()],
             "messages": [self.marked(system), *self.messages(plan)],
         }
 

@@ -5,6 +5,11 @@ from agent_core.agent.reasoning import without_reasoning
 from agent_core.agent.written_calls import is_written_call
 from agent_core.browser.options import PageOptions
 from agent_core.browser.tools import tool_specs
+from agent_core.runs.summary import run_json
+from agent_core.sandbox.model import Call, Reply
+from storage.records import Limits
+from tests.support.rig import FINISH, LOCAL, NEXT
+from tui.text import unverified_note
 
 FINISH_SPEC = {"name": "finish", "parameters": {"properties": {"answer": {}}}}
 TOOLS = [*tool_specs(PageOptions()), FINISH_SPEC]
@@ -146,3 +151,32 @@ def test_what_a_page_or_the_task_held_raises_no_alarm(answer):
 )
 def test_a_code_or_figure_from_no_page_is_named(answer, words):
     assert unverified(answer, [PAGE]) == words
+
+
+async def test_a_written_call_is_sent_back_and_reasoning_is_left_out(rig, paper):
+    await rig.serve(
+        [Reply(f"<tools>{CLICK}</tools>"), Reply("<think>hm</think>"), Reply("<think>hm</think>Yes.")]
+    )
+    run = await rig.run(LOCAL, screenshots="off")
+    assert (run.answer, run.unverified, paper.actions) == ("Yes.", [], [])
+    told = [request["messages"][-1]["content"] for request in (await rig.requests(run))[1:]]
+    assert ["tool call as text" in told[0], "was empty" in told[1]] == [True, True]
+
+
+async def test_a_model_that_only_writes_its_calls_does_not_end_as_answered(rig, paper):
+    await rig.serve([Reply(CLICK)] * 9)
+    run = await rig.run(LOCAL)
+    assert (run.status, run.answer, run.calls) == ("failed", None, 5)
+    assert any("--small-model" in warning for warning in await rig.events(run, "warning"))
+
+
+async def test_pages_that_were_trimmed_or_came_before_a_resume_bear_an_answer_out(rig, paper):
+    answer = Call("finish", {"answer": "Facts 10 and 11 of 500 make 21."})
+    await rig.serve([*[NEXT] * 13, FINISH, answer])
+    settings = {"policy": "baseline", "history_budget": 1000, "screenshots": "off", "task": "Find 500 facts."}
+    run = await rig.run(LOCAL, limits=Limits(steps=14), **settings)
+    assert (run.status, run.unverified) == ("limit", ["42"])
+    run = await rig.resume(run, Limits(steps=20))
+    assert "fact 10" not in str((await rig.requests(run))[-1])
+    assert (run.status, run_json(run)["unverified"]) == ("answered", ["21"])
+    assert unverified_note(run).endswith(": 21")

@@ -1,0 +1,118 @@
+"""The mode for small models, in Chromium, against a server that replies by script."""
+
+import json
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as Server
+from jsonschema import Draft202012Validator
+
+from agent_core.agent.setup import prepare
+from agent_core.agent.small_model_schema import reply_schema
+from agent_core.browser.excerpts import Excerpts
+from agent_core.browser.reading import PageText
+from agent_core.config.settings import Config
+from agent_core.errors import SetupError
+from agent_core.runs.spec import RunSpec
+from policies import compaction
+from policies.history import History, Reply, Result, ToolCall, Turn
+from storage.records import Limits
+from tests.support.rig import LOCAL, SOL
+
+FILLER = [f"Paragraph {n} says nothing of use, at some length, as most of a page does." for n in range(200)]
+PAGES = {
+    "": '<a href="about">About</a> <input aria-label="Search"> <a href="lamp">Brass "Nova" lamp</a>',
+    "lamp": "".join(f"<p>{line}" for line in [*FILLER[:150], "Weight", "1,051.70 g", *FILLER[150:]]),
+}
+TASK = "What is the weight of the brass lamp?"
+
+
+def act(tool, **arguments):
+    return {"thought": "", "answer": None, "action": {"tool": tool, **arguments}}
+
+
+def say(answer):
+    return {"thought": "", "answer": answer}
+
+
+def admits(schema, reply):
+    return Draft202012Validator(schema).is_valid(reply)
+
+
+async def test_a_run_is_questioned_stopped_resumed_and_answered(rig):
+    script = [say("950 g"), act("click", element="[Brass Nova lamp](e3)"), say("Unsure."), say("1051.7 g")]
+    bodies = []
+
+    async def reply(request):
+        bodies.append(body := await request.json())
+        step = script[len(bodies) - 1]
+        assert admits(body["response_format"]["json_schema"]["schema"], step)
+        usage = {"prompt_tokens": len(json.dumps(body["messages"])) // 4, "completion_tokens": 9}
+        return web.json_response({"choices": [{"message": {"content": json.dumps(step)}}], "usage": usage})
+
+    async def page(request):
+        return web.Response(text=PAGES.get(request.match_info["name"], ""), content_type="text/html")
+
+    app = web.Application()
+    app.add_routes([web.post("/v1/chat/completions", reply), web.get("/{name:.*}", page)])
+    await rig.serve()
+    async with Server(app) as server:
+        addresses = {"url": str(server.make_url("/")), "base_url": str(server.make_url("/v1"))}
+        run = await rig.run(LOCAL, task=TASK, small_model=True, limits=Limits(steps=3), **addresses)
+        assert (run.status, run.answer) == ("limit", "Unsure.")
+        run = await rig.resume(run, Limits(steps=9))
+    assert (run.status, run.answer, run.unverified) == ("answered", "1051.7 g", [])
+
+    schemas = [body["response_format"]["json_schema"]["schema"] for body in bodies]
+    assert not admits(schemas[0], act("click", element="[Sale](e9)"))
+    assert not admits(schemas[0], act("navigate", url="https://shop.example/"))
+    assert admits(schemas[0], act("type", element="[Search](e2)", text="lamp", submit=True))
+    assert "no page has shown 950" in bodies[1]["messages"][-1]["content"]
+    assert not admits(schemas[1], say("950 g"))
+    assert not admits(schemas[2], act("back"))  # the last call
+    assert "Weight\n1,051.70 g" in bodies[2]["messages"][-1]["content"]
+    assert len(bodies[2]["messages"][-1]["content"]) < 1800
+    for body in bodies:
+        roles = [message["role"] for message in body["messages"]]
+        assert roles == ["system", *["user", "assistant"] * (len(roles) // 2 - 1), "user"]
+        assert "tools" not in body
+    assert bodies[3]["messages"][:5] == bodies[2]["messages"][:5]
+
+
+def test_a_hosted_api_is_refused():
+    with pytest.raises(SetupError, match="--small-model is for"):
+        prepare(RunSpec(TASK, SOL, small_model=True), Config(), needs_key=False)
+
+
+def after(*calls):
+    page = '<page url="https://shop.example/" title="">\n[e1] link "Next"\n[e2] link "Other"\n</page>'
+    history = History.begin(TASK).add(Turn(None, (Result(page, full_text=page),)))
+    for name, arguments in calls:
+        reply = Reply("", (ToolCall("c", name, json.dumps(arguments)),))
+        history = history.add(Turn(reply, (Result(page, "c", full_text=page),)))
+    return history
+
+
+def test_the_schema_shuts_out_loops():
+    click, again = ("click", {"ref": "e1"}), act("click", element="[Next](e1)")
+    assert admits(reply_schema(after(click), {}), again)
+    assert not admits(reply_schema(after(click, click), {}), again)
+    assert not admits(reply_schema(after(("read", {"find": "a"})), {}), act("read", find="b"))
+
+
+def test_an_answer_follows_the_users_schema_but_a_summary_is_text():
+    number = {"type": "number"}
+    assert [admits(reply_schema(after(), number), say(answer)) for answer in (3, "3")] == [True, False]
+    summarising = after().add(Turn(None, (Result(compaction.REQUEST),)))
+    assert admits(reply_schema(summarising, number), say("So far, nothing."))
+
+
+def test_an_excerpt_follows_the_task_then_a_search_then_a_change():
+    lines = ["# Shop", *FILLER[:90], '[e7] link "Brass lamps"', *FILLER[90:], "Delivery takes 11 days."]
+    excerpts, page = Excerpts(TASK), PageText("https://shop.example/", lines=lines, document="d")
+    first = excerpts.show(page).text
+    assert first.endswith('leads to it: [e7] link "Brass lamps"')
+    assert "Delivery" not in first
+    assert "Delivery takes 11 days." in excerpts.show(page, "delivery").text
+    lines.insert(170, "Added to your basket.")
+    assert "Added to your basket." in excerpts.show(page).text
