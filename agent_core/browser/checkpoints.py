@@ -26,6 +26,7 @@ class Checkpoints:
         state = resumed or login
         self.url: str | None = state.get("url") or options.start_url
         self.trail: list[str] = list(state.get("trail", []))
+        self.file: dict[str, Any] | None = state.get("file")
         self._cookies: list[Any] = state.get("cookies", [])
         self._origins: dict[str, Any] = {entry["origin"]: entry for entry in state.get("origins", [])}
 

@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from playwright.async_api import Download, Error
@@ -12,13 +13,29 @@ from agent_core.browser.options import PageOptions
 from agent_core.browser.reading import quote
 
 
+@dataclass(frozen=True)
+class SavedFile:
+    path: Path
+    url: str
+
+
 class Downloads:
     def __init__(self, options: PageOptions, tell: Callable[[str], None]) -> None:
         self.count = 0
+        self.saved: SavedFile | None = None
+        """The latest file, until it is taken."""
         self._options = options
         self._tell = tell
         self._fresh: set[asyncio.Task[None]] = set()
         self._running: set[asyncio.Task[None]] = set()
+
+    @property
+    def has_news(self) -> bool:
+        return bool(self._fresh or self.saved)
+
+    def take_saved(self) -> SavedFile | None:
+        saved, self.saved = self.saved, None
+        return saved
 
     def begin(self, download: Download) -> None:
         self.count += 1
@@ -27,11 +44,17 @@ class Downloads:
         self._running.add(task)
         task.add_done_callback(self._running.discard)
 
+    def mention_embedded(self, url: str) -> None:
+        """A PDF inside a page is not saved unasked."""
+        self._tell(
+            f"The page embeds a PDF. To read it, navigate to {quote(url, self._options.secrets, 2000)}."
+        )
+
     async def wait(self, seconds: float) -> None:
         """Give new downloads time to end. A slow one goes on, and is reported with a later result."""
         fresh, self._fresh = self._fresh, set()
         if fresh and (await asyncio.wait(fresh, timeout=seconds))[1]:
-            self._tell("A download is still in progress.")
+            self._tell("A download is still in progress. Use wait to read it.")
 
     def cancel(self) -> None:
         for task in self._running:
@@ -48,7 +71,7 @@ class Downloads:
                 return
             path = _claim(folder, name)
             await download.save_as(path)
-            saved = True
+            saved, self.saved = True, SavedFile(path, download.url)
             self._tell(
                 f"Downloaded {quote(path.name, secrets)} ({path.stat().st_size:,} bytes) for the user."
             )

@@ -34,18 +34,23 @@ class Interceptor:
         request = {"requestId": event["requestId"]}
         is_response = "responseStatusCode" in event or "responseErrorReason" in event
         with suppress(Error):  # the request or the browser went away
-            if is_response and await self._is_pdf_for_a_tab(event):
-                await self._cdp.send("Fetch.continueResponse", request | _as_attachment(event))
+            if is_response and _is_pdf(event):
+                await self._take_pdf(event)
             elif is_response or await self._permitted(event["request"]["url"], event.get("frameId", "")):
                 await self._cdp.send("Fetch.continueRequest", request)
             else:
                 await self._cdp.send("Fetch.failRequest", request | {"errorReason": "BlockedByClient"})
 
-    async def _is_pdf_for_a_tab(self, event: dict[str, Any]) -> bool:
-        kind = _header(event, "content-type").partition(";")[0].strip().lower()
-        if kind not in ("application/pdf", "text/pdf") or event["responseStatusCode"] // 100 != 2:
-            return False
-        return (await self._target(event["frameId"])).get("type") == "page"
+    async def _take_pdf(self, event: dict[str, Any]) -> None:
+        request, frame_id = {"requestId": event["requestId"]}, event["frameId"]
+        if (await self._target(frame_id)).get("type") == "page":
+            await self._cdp.send("Fetch.continueResponse", request | _as_attachment(event))
+            return
+        if not _header(event, "content-disposition").lower().startswith("attachment"):
+            for run in self.runs:
+                if run.has_frame(frame_id):
+                    run.downloads.mention_embedded(event["request"]["url"])
+        await self._cdp.send("Fetch.continueRequest", request)
 
     async def _permitted(self, url: str, frame_id: str) -> bool:
         runs = dict(self.runs)
@@ -66,6 +71,11 @@ class Interceptor:
 
 def _header(event: dict[str, Any], name: str) -> str:
     return next((one["value"] for one in event.get("responseHeaders", []) if one["name"].lower() == name), "")
+
+
+def _is_pdf(event: dict[str, Any]) -> bool:
+    kind = _header(event, "content-type").partition(";")[0].strip().lower()
+    return kind in ("application/pdf", "text/pdf") and event["responseStatusCode"] // 100 == 2
 
 
 def _as_attachment(event: dict[str, Any]) -> dict[str, Any]:

@@ -96,7 +96,7 @@ class Observer:
             self._stuck_document = page.document
 
     async def _save_pdf(self) -> None:
-        """Chromium's viewer has no text to read, so save the file and return to where the link was."""
+        """A PDF that a script made has reached Chromium's viewer, which has no text. Save it, and return."""
         tab, downloads = self._windows.current, self._windows.downloads
         before = downloads.count
         await script.call(tab.page.main_frame, "saveDocument")
@@ -105,7 +105,6 @@ class Observer:
                 while downloads.count == before:
                     await asyncio.sleep(0.02)
         await downloads.wait(self._deadlines.download)
-        self._windows.tell("That is a PDF: it is treated as a download, and its text cannot be read here.")
         if not (await tab.back() or await self._windows.close_current()):
             await tab.go("about:blank")
         await self._windows.settle()

@@ -15,6 +15,7 @@ from agent_core.browser.actions.looking import MAX_WAIT_SECONDS
 from agent_core.browser.checkpoints import Checkpoints
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.dialogs import DialogOpen
+from agent_core.browser.documents.viewer import Viewer
 from agent_core.browser.excerpts import Excerpts
 from agent_core.browser.hosts import HostRules
 from agent_core.browser.labels import with_labels
@@ -60,12 +61,14 @@ class Session:
         self._excerpts = Excerpts(options.excerpts_for) if options.excerpts_for else None
         self._browser = Browser(windows, self._refs, rules, options, deadlines)
         self._observer = Observer(windows, rules, options, deadlines)
+        self._viewer = Viewer(windows, options)
         self._title = ""
 
     async def start(self) -> Observation:
         """Open the checkpoint's page, else the start URL, else a blank page."""
         self._browser.earlier_urls = list(self._checkpoints.trail)
-        if url := self._checkpoints.url:
+        only_a_file = self._viewer.restore(self._checkpoints.file)
+        if (url := self._checkpoints.url) and not only_a_file:
             return await self.act("navigate", {"url": url}, last=True)
         return await self.act("read", {}, last=True)
 
@@ -80,7 +83,10 @@ class Session:
             if isinstance(error, Error | TimeoutError) or type(error) is Exception:
                 raise BrowserLost("the browser has closed or stopped answering") from None
             raise
-        observation = self._report(step, page, screenshot)
+        shown = self._show(step, page)
+        if self._viewer.page:
+            screenshot = await self._viewer.picture(shown.span, wanted=self._wants_picture(step, last))
+        observation = self._report(step, page, shown, screenshot)
         if last or step.failed:
             self._refs.end_reply()
             self._browser.scrolled_unasked = False
@@ -89,7 +95,7 @@ class Session:
 
     async def checkpoint(self) -> dict[str, Any]:
         """The state for `BrowserPool.open`. It never raises: a lost browser gives the last known state."""
-        return await self._checkpoints.take(
+        return self._viewer.checkpoint() | await self._checkpoints.take(
             self._windows, self._browser.earlier_urls, self._deadlines.housekeeping
         )
 
@@ -101,11 +107,14 @@ class Session:
         finally:
             self._release()
 
-    async def _perform(self, step: _Step, arguments: object) -> None:
+    async def _perform(self, step: _Step, arguments: dict[str, Any]) -> None:
         dialogs = self._windows.dialogs
         try:
             tool = named(self._tools, step.name)
             call = partial(tool.call, self._browser, **tool.check(arguments))
+            if self._viewer.close_for(step.name, arguments):
+                step.outcome = Outcome("Went back.", travelled=True)
+                return
             async with asyncio.timeout(self._deadlines.action + MAX_WAIT_SECONDS * (step.name == "wait")):
                 if dialogs.question and not dialogs.seen:
                     raise ActionError(f"{step.name} was not done.")
@@ -142,7 +151,8 @@ class Session:
         await self._browser.settle()
         if windows.current.crashed:
             raise Error("crashed")
-        if failure := await self._observer.load_failure():
+        shows_file = self._viewer.page or windows.downloads.has_news
+        if not shows_file and (failure := await self._observer.load_failure()):
             raise ActionError(failure)
 
     async def _recover(self, error: Error | TimeoutError) -> str:
@@ -163,10 +173,19 @@ class Session:
         fate = "froze" if isinstance(error, TimeoutError) and not tab.crashed else "crashed"
         return f"The tab at {quote(tab.url, secrets)} {fate} and was replaced by a blank one. Use navigate."
 
+    def _wants_picture(self, step: _Step, last: bool) -> bool:
+        return step.outcome.picture or (self._options.screenshots == "every-step" and (last or step.failed))
+
     async def _look(self, step: _Step, last: bool) -> tuple[PageText | None, Screenshot | None]:
+        if not await self._viewer.open_download() and not self._viewer.page:
+            seen = await self._look_at_tab(step, last)
+            if not await self._viewer.open_download():  # looking saves a PDF that a script made
+                return seen
+        return self._viewer.page, None
+
+    async def _look_at_tab(self, step: _Step, last: bool) -> tuple[PageText | None, Screenshot | None]:
         for _ in range(2):
-            every_step = self._options.screenshots == "every-step" and (last or step.failed)
-            picture = every_step or step.outcome.picture
+            picture = self._wants_picture(step, last)
             try:
                 async with asyncio.timeout(self._deadlines.reading):
                     looking = self._observer.look(picture=picture, urls=step.outcome.urls)
@@ -177,11 +196,12 @@ class Session:
                 step.fail(await self._recover(error))
         return None, None
 
-    def _report(self, step: _Step, page: PageText | None, screenshot: Screenshot | None) -> Observation:
-        shown = Shown(self._windows.dialogs.question or "The page could not be read.")
+    def _report(
+        self, step: _Step, page: PageText | None, shown: Shown, screenshot: Screenshot | None
+    ) -> Observation:
         if page:
-            shown = self._show(step, page)
             self._title = page.title
+        if page and not self._viewer.page:  # the refs of the page behind a file still hold
             self._refs.show(page, shown.text + (shown.whole or ""))
             if step.outcome.travelled:
                 self._refs.expect(page)
@@ -198,7 +218,9 @@ class Session:
             is_error=step.failed,
         )
 
-    def _show(self, step: _Step, page: PageText) -> Shown:
+    def _show(self, step: _Step, page: PageText | None) -> Shown:
+        if page is None:
+            return Shown(self._windows.dialogs.question or "The page could not be read.")
         outcome = step.outcome
         if self._excerpts:
             return self._excerpts.show(page, outcome.find)

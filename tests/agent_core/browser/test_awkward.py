@@ -93,9 +93,11 @@ async def test_downloads_are_saved_and_the_run_goes_on(visit, site, tmp_path):
         download_dir=folder,
     )
     assert not folder.exists()
-    results = [await agent.click(name) for name in ("CSV", "Tab", "PDF")]
+    refs = [agent.ref(name) for name in ("CSV", "Tab", "PDF")]
+    results = [await agent.do("click", ref=ref) for ref in refs]
     for seen in [*results, await agent.do("navigate", url=site.url("/csv"))]:
-        assert "Downloaded" in seen.text and "Files" in seen.full_text and not seen.is_error
+        assert "Downloaded" in seen.text and not seen.is_error
+    assert "Files" in (await agent.do("back")).full_text
     assert [path.read_text() for path in folder.glob("*.csv")] == ["a,b"] * 3
     assert (folder / "paper.pdf").read_bytes() == pdf.getvalue()
     assert "no folder to save" in (await (await visit()).click("CSV")).text

@@ -1,0 +1,1 @@
+"""Reading a downloaded file as a page."""
