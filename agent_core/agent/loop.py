@@ -37,6 +37,7 @@ class Shared:
 
     pool: BrowserPool
     client: Client
+    cache: bool  # runs may read each other's cached prompt, which would blur a comparison
 
 
 class Agent:
@@ -51,8 +52,9 @@ class Agent:
     ) -> None:
         state = steering.state
         task = History.begin(setup.spec.task + setup.answer_form.instruction)
+        run_id = None if shared.cache else state.run.id
         start = saved or Checkpoint(
-            prompts.preamble(state.run.id, setup.page, small_model=setup.spec.small_model), task, {}, None
+            prompts.preamble(run_id, setup.page, small_model=setup.spec.small_model), task, {}, None
         )
         self._is_resumed = saved is not None
         self._setup = setup

@@ -44,6 +44,7 @@ class Runner:
         pool: BrowserPool,
         clients: dict[Account, Client],
         capacity: Capacity,
+        compares: bool,
     ) -> None:
         self.total = TotalCap(
             capacity.total_cost or DEFAULT_TOTAL_COST, is_default=capacity.total_cost is None
@@ -53,6 +54,7 @@ class Runner:
         self._controls = controls
         self._pool = pool
         self._clients = clients
+        self._compares = compares
         self._slots = asyncio.Semaphore(capacity.concurrency)
         self._live: dict[asyncio.Task[None], Steering] = {}
 
@@ -98,9 +100,9 @@ class Runner:
         self, setup: Setup, state: RunState, ledger: Ledger, misses: MissTracker, saved: Checkpoint | None
     ) -> Started:
         steering = Steering(setup, state, misses, self._controls)
-        agent = Agent(
-            setup, steering, ledger, Shared(self._pool, self._clients[setup.account]), saved, misses
-        )
+        is_compared = self._compares or state.run.study_id is not None
+        shared = Shared(self._pool, self._clients[setup.account], cache=not is_compared)
+        agent = Agent(setup, steering, ledger, shared, saved, misses)
         task = asyncio.create_task(self._run_to_end(agent, steering))
         self._live[task] = steering
         task.add_done_callback(self._live.pop)
@@ -142,9 +144,10 @@ async def open_runner(writer: Writer, setups: Sequence[Setup], capacity: Capacit
         clients = await importing
         for client in clients.values():
             held.push_async_callback(client.aclose)
-        runner = Runner(
-            writer, await held.enter_async_context(follow_controls(writer)), pool, clients, capacity
-        )
+        controls = await held.enter_async_context(follow_controls(writer))
+        specs = [setup.spec for setup in setups]
+        policies = {(spec.policy, spec.history_budget, spec.page_pointers) for spec in specs}
+        runner = Runner(writer, controls, pool, clients, capacity, compares=len(policies) > 1)
         try:
             yield runner
         finally:
