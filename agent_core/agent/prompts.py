@@ -24,7 +24,7 @@ that the user asked for, and say what you could not find. Never invent a fact. O
 as you go, so put anything that only a picture shows into words."""
 _SMALL_ROLE = """\
 You use a web browser to do the user's task, one step at a time. Reply in JSON. In "thought", say in one \
-short sentence what the page states that the task asks for, or else which link leads there. Give the \
+short sentence what the page states that the task asks for, or else which link leads there. Give a brief \
 "answer" as soon as a page has stated it, but never from memory. Until then, set "answer" to null and give \
 an "action":
 click: follow a link or press a button

@@ -46,6 +46,8 @@ class Setup:
 def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, needs_key: bool = True) -> Setup:
     """`under_total_cap` says that the user set a cap across runs, which cannot hold without prices."""
     _check_values(spec)
+    if spec.small_model:  # it reads best what is right in front of it, as text
+        spec = replace(spec, screenshots="off", page_pointers=bool(spec.page_pointers))
     name = parse_model(spec.model)
     try:
         policy = policy_named(spec.policy, spec.compact, spec.page_pointers)
@@ -72,7 +74,6 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, nee
         upload_dir=_absolute(spec.upload_dir),
         download_dir=_absolute(spec.download_dir),
         login=_absolute(spec.login),
-        screenshots="off" if spec.small_model else spec.screenshots,
     )
     page = _page_options(spec)
     page.check()

@@ -101,7 +101,10 @@ class Excerpts:
         lines = page.lines
         if sum(map(len, lines)) > WHOLE_CHARS:
             start = None if find else _start(passages, page.viewport_line)
-            lines = _with_gaps(texts, self._choose(texts, _scores(texts, weights), changed, start))
+            chosen = self._choose(texts, _scores(texts, weights), changed, start)
+            table_headings = {page.headings.get(passages[index][0]) for index in chosen}
+            chosen += [index for index, (line, _) in enumerate(passages) if line in table_headings]
+            lines = _with_gaps(texts, sorted(set(chosen)))
         text = wrap(page, lines)
         if links := _best_links(lines, weights, page.title):
             text += (
@@ -123,7 +126,7 @@ class Excerpts:
             return texts[index] in changed, (scores[index] + nearness) * SHOWN_WEIGHT ** self._shown[index]
 
         best = sorted(set(range(len(texts))) - set(opening), key=rank, reverse=True)
-        chosen = sorted(_fitting(texts, [*opening, *best], EXCERPT_CHARS))
+        chosen = _fitting(texts, [*opening, *best], EXCERPT_CHARS)
         self._shown.update(chosen)
         return chosen
 
