@@ -22,6 +22,7 @@ bench: setup .venv/dev .venv/peer
 
 soak: setup .venv/dev
 	$(BIN)/python -m tests.benchmarks.soak
+	$(BIN)/python -m tests.benchmarks.soak_invariants
 
 setup: .venv/installed
 	@$(BIN)/python -m agent_core.browser.install

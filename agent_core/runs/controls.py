@@ -73,6 +73,9 @@ def _follow(target: Controlled, control: Control) -> None:
     except SetupError as error:
         what = "the limits were not changed" if control.kind == "limits" else "an order was not followed"
         state.event("warning", f"{what}: {error}")
+    except Exception:  # one order must not hold up the next, nor fail the run that happened to poll
+        log.exception("run %s: an order could not be followed", control.run_id)
+        state.event("warning", "an order was not followed: the log says why")
 
 
 def _enforce(target: Controlled) -> None:

@@ -20,7 +20,7 @@ from storage.records import Tokens
 from storage.writer import open_writer
 
 FLAT_CHARGE = Decimal("0.04")  # what the server without known prices states for every call
-REPLIES = ("click", "long", "finish", "empty", "nameless", "no_usage", "cut", "unreadable", "overloaded")
+REPLIES = ("cut", "click", "long", "finish", "empty", "nameless", "no_usage", "unreadable", "overloaded")
 
 
 @dataclass
@@ -72,7 +72,10 @@ def respond(call, kind, prices):
     tools = [] if kind == "empty" else [{"id": "call_1", "name": None if kind == "nameless" else name}]
     if prices:
         usage = {"input_tokens": prompt, "output_tokens": output} if call.is_counted else None
-        return {"content": [tool | {"type": "tool_use", "input": arguments} for tool in tools], "usage": usage}
+        return {
+            "content": [tool | {"type": "tool_use", "input": arguments} for tool in tools],
+            "usage": usage,
+        }
     calls = [{"id": tool["id"], "function": tool | {"arguments": json.dumps(arguments)}} for tool in tools]
     usage = {"prompt_tokens": prompt, "completion_tokens": output, "cost": float(FLAT_CHARGE)}
     return {"choices": [{"message": {"tool_calls": calls}}], "usage": usage}
@@ -116,7 +119,9 @@ class Process:
 
         def is_still(task, run):
             waits = run.activity in ("paused", "queued") or run.activity.startswith("waiting for room")
-            is_out = any(call.run_id == run.id and call.process is self and not call.reply.done() for call in calls)
+            is_out = any(
+                call.run_id == run.id and call.process is self and not call.reply.done() for call in calls
+            )
             return task.done() or (not task.cancelling() and (waits or is_out))
 
         async def until_still():

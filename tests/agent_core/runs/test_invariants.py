@@ -20,7 +20,14 @@ from tempfile import mkdtemp
 import pytest
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from agent_core.agent.setup import prepare
 from agent_core.config.settings import Config
@@ -34,10 +41,20 @@ from tests.agent_core.runs.simulation import FLAT_CHARGE, REPLIES, Process
 from tests.support.paper import PaperPool
 from tests.support.rig import LOCAL, SONNET
 
-COSTS = st.sampled_from([Decimal("0.1"), Decimal("0.25"), Decimal("0.6")])
-LIMITS = st.builds(Limits, st.sampled_from([2, 4, 8]), st.sampled_from([9000, 40_000, 10**6]), COSTS)
+COSTS = st.sampled_from([Decimal("1.5"), Decimal("0.4"), Decimal("0.1")])
+LIMITS = st.builds(Limits, st.sampled_from([8, 4, 2]), st.sampled_from([10**6, 40_000, 9000]), COSTS)
+ROUNDS = st.lists(st.lists(st.sampled_from(REPLIES), min_size=3, max_size=3), min_size=1, max_size=3)
 PICK = st.integers(0, 11)
-MALFORMED = ["nonsense", "[1]", "null", '{"cost": null}', '{"cost": 0}', '{"cost": "NaN"}', '{"x": 1}', b"\xff"]
+MALFORMED = [
+    "nonsense",
+    "[1]",
+    "null",
+    '{"cost": null}',
+    '{"cost": 0}',
+    '{"cost": "NaN"}',
+    '{"x": 1}',
+    b"\xff",
+]
 
 
 @cache
@@ -68,7 +85,9 @@ class Runners(RuleBasedStateMachine):
             self.file.close()
         self.patch.undo()
         shutil.rmtree(self.path.parent)
-        self.tally.update({"runs": len(self.limits), "faulted runs": len(self.faulted), "calls": len(self.sent)})
+        self.tally.update(
+            {"runs": len(self.limits), "faulted runs": len(self.faulted), "calls": len(self.sent)}
+        )
 
     def stored(self):
         return {row["id"]: from_row(Run, row) for row in self.file.execute("SELECT * FROM runs")}
@@ -84,7 +103,9 @@ class Runners(RuleBasedStateMachine):
         # A server with no prices can be held to a limit only once it has stated a charge.
         is_priced = run.model == SONNET or any(other.is_counted for other in billed)
         all_priced = all(other.cost != FLAT_CHARGE for other in together)
-        [(rows,)] = self.file.execute("SELECT count(*) FROM calls WHERE run_id = ? AND state != 'rejected'", [run.id])
+        [(rows,)] = self.file.execute(
+            "SELECT count(*) FROM calls WHERE run_id = ? AND state != 'rejected'", [run.id]
+        )
         checks = {
             "a call after a kill": call.run_id not in self.killed,
             "a call without the lease": self.owners[call.run_id] is call.process,
@@ -114,30 +135,41 @@ class Runners(RuleBasedStateMachine):
         return [run.id for _, run in process.runs.values() if run.is_live]
 
     def live(self):
-        return [run_id for process in self.processes for run_id in self.live_in(process) if self.owners[run_id] is process]
+        return [
+            run_id
+            for process in self.processes
+            for run_id in self.live_in(process)
+            if self.owners[run_id] is process
+        ]
 
     def an_awake_process(self, total):
         if not self.awake():
             setups = [setup_for(SONNET), setup_for(LOCAL)]
-            self.processes.append(Process(self.path, setups, 2 * total, self.on_send, self.patch))
+            self.processes.append(Process(self.path, setups, 3 * total, self.on_send, self.patch))
         return self.awake()[-1]
 
     def order(self, pick, kind, value=""):
         live = self.live()
         run_id = live[pick % len(live)]
-        self.file.execute("INSERT INTO controls (run_id, kind, value) VALUES (?, ?, ?)", (run_id, kind, value))
+        self.file.execute(
+            "INSERT INTO controls (run_id, kind, value) VALUES (?, ?, ?)", (run_id, kind, value)
+        )
         return run_id
 
-    @initialize(total=COSTS, limits=LIMITS)
-    def begin(self, total, limits):
+    @initialize(total=COSTS, limits=LIMITS, rounds=ROUNDS)
+    def begin(self, total, limits, rounds):
         self.an_awake_process(total)
         self.file = sqlite3.connect(self.path, isolation_level=None, timeout=30)
         self.file.row_factory = sqlite3.Row
-        self.start([(SONNET, limits), (SONNET, limits), (LOCAL, limits)], total)
+        self.start([(SONNET, limits), (SONNET, limits), (LOCAL, limits)], total, rounds)
 
     @precondition(lambda self: len(self.live()) < 3)
-    @rule(runs=st.lists(st.tuples(st.sampled_from([SONNET, SONNET, LOCAL]), LIMITS), min_size=2, max_size=4), total=COSTS)
-    def start(self, runs, total):
+    @rule(
+        runs=st.lists(st.tuples(st.sampled_from([SONNET, SONNET, LOCAL]), LIMITS), min_size=2, max_size=4),
+        total=COSTS,
+        rounds=ROUNDS,
+    )
+    def start(self, runs, total, rounds):
         process = self.an_awake_process(total)
 
         async def all_at_once():
@@ -147,9 +179,10 @@ class Runners(RuleBasedStateMachine):
 
         process.do(all_at_once())
         self.settle()
+        self.reply(rounds)
 
     @precondition(lambda self: self.waiting_calls())
-    @rule(rounds=st.lists(st.lists(st.sampled_from(REPLIES), min_size=3, max_size=3), min_size=1, max_size=3))
+    @rule(rounds=ROUNDS)
     def reply(self, rounds):
         for kinds in rounds:
             for call, kind in zip(self.waiting_calls(), kinds, strict=False):
@@ -179,7 +212,9 @@ class Runners(RuleBasedStateMachine):
         self.settle()
 
     @precondition(lambda self: self.live())
-    @rule(pick=PICK, kind=st.sampled_from(["limits", "limits", "unheard-of"]), value=st.sampled_from(MALFORMED))
+    @rule(
+        pick=PICK, kind=st.sampled_from(["limits", "limits", "unheard-of"]), value=st.sampled_from(MALFORMED)
+    )
     def malformed_order(self, pick, kind, value):
         self.fault("malformed order", [self.order(pick, kind, value)])
         self.settle()
@@ -247,10 +282,15 @@ class Runners(RuleBasedStateMachine):
 
 def explore(examples, number):
     options = settings(
-        max_examples=examples, stateful_step_count=25, deadline=None, database=None, phases=[Phase.generate], suppress_health_check=list(HealthCheck)
+        max_examples=examples,
+        stateful_step_count=25,
+        deadline=None,
+        database=None,
+        phases=[Phase.generate],
+        suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(seed(number)(Runners), settings=options)
 
 
 def test_no_limit_kill_or_record_fails():
-    explore(25, 1)
+    explore(15, 1)

@@ -86,7 +86,9 @@ async def test_a_deleted_database_is_written_anew_with_every_call(rig, pattern):
     assert "was deleted" in (await rig.events(run, "warning"))[0]
     stored = await api.get_run(run.id, db=rig.path)
     assert (stored["status"], len(stored["call_log"])) == ("answered", 5)
-    assert [await api.get_request(run.id, n, db=rig.path) for n in range(1, 6)] == [e.body for e in box.ledger]
+    assert [await api.get_request(run.id, n, db=rig.path) for n in range(1, 6)] == [
+        e.body for e in box.ledger
+    ]
     with closing(sqlite3.connect(rig.path)) as file:
         assert file.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
