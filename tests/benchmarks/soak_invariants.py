@@ -3,12 +3,12 @@
 import sys
 from itertools import count
 
-from tests.agent_core.runs.test_invariants import Runners, explore
+from tests.agent_core.runs.test_invariants import TALLY, explore
 
 if __name__ == "__main__":
     first_seed, wanted = [*map(int, sys.argv[1:]), *(1, 10_000)[len(sys.argv) - 1 :]]
     for seed in count(first_seed):
         explore(50, seed)
-        print(f"to seed {seed}, no invariant is broken: {dict(Runners.tally)}", flush=True)
-        if Runners.tally["faulted runs"] >= wanted:
+        print(f"to seed {seed}, no invariant is broken: {dict(TALLY)}", flush=True)
+        if TALLY["faulted runs"] >= wanted:
             break

@@ -44,6 +44,7 @@ from tests.support.rig import LOCAL, SONNET
 COSTS = st.sampled_from([Decimal("1.5"), Decimal("0.4"), Decimal("0.1")])
 LIMITS = st.builds(Limits, st.sampled_from([8, 4, 2]), st.sampled_from([10**6, 40_000, 9000]), COSTS)
 ROUNDS = st.lists(st.lists(st.sampled_from(REPLIES), min_size=3, max_size=3), min_size=1, max_size=3)
+TALLY = Counter()  # over all examples, for the soak to report
 PICK = st.integers(0, 11)
 MALFORMED = [
     "nonsense",
@@ -64,8 +65,6 @@ def setup_for(model):
 
 
 class Runners(RuleBasedStateMachine):
-    tally = Counter()  # over all examples, for the soak to report
-
     def __init__(self):
         super().__init__()
         self.path, self.patch = Path(mkdtemp(), "runs.db"), pytest.MonkeyPatch()
@@ -85,9 +84,7 @@ class Runners(RuleBasedStateMachine):
             self.file.close()
         self.patch.undo()
         shutil.rmtree(self.path.parent)
-        self.tally.update(
-            {"runs": len(self.limits), "faulted runs": len(self.faulted), "calls": len(self.sent)}
-        )
+        TALLY.update({"runs": len(self.limits), "faulted runs": len(self.faulted), "calls": len(self.sent)})
 
     def stored(self):
         return {row["id"]: from_row(Run, row) for row in self.file.execute("SELECT * FROM runs")}
@@ -128,7 +125,7 @@ class Runners(RuleBasedStateMachine):
             process.settle(self.sent)
 
     def fault(self, name, run_ids):
-        self.tally[name] += 1
+        TALLY[name] += 1
         self.faulted |= set(run_ids)
 
     def live_in(self, process):
@@ -254,7 +251,7 @@ class Runners(RuleBasedStateMachine):
             await process.resume(run, setup_for(run.model), limits)
             self.limits[run.id], self.owners[run.id] = limits, process
             self.killed.discard(run.id)
-            self.tally["resume"] += 1
+            TALLY["resume"] += 1
 
         with suppress(SetupError, StorageError):  # it has no room, or nothing to resume from
             process.do(resuming())
