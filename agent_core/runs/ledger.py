@@ -82,9 +82,9 @@ class Ledger:
             counted = reading.tokens if reading.tokens and reading.tokens.prompt else None
             self._costing.count(opened, reading, counted)
             self._costing.price(opened, reading)
-            # A server that states its charges also charged for the calls that broke off before it said so.
+            # A server that states its charges also charged for the earlier calls, for which it stated none.
             if charge := reading.served.charge:
-                self._reprice(lambda broken: charge if broken.model == asked and broken.estimated else None)
+                self._estimate_unpriced({asked, call.model}, charge)
             if counted:
                 self._examine(opened, counted, reading.used_hosted_tools)
         finally:  # a fault of ours must not take a paid call off the books
@@ -102,6 +102,11 @@ class Ledger:
                 self._costing.recall(call, model)
         if prices := model.prices:  # they may have been given since, and a cost limit counts the whole run
             self._reprice(lambda call: prices.cost(call.tokens))
+
+    def _estimate_unpriced(self, models: set[str | None], charge: Decimal) -> None:
+        for call in self._unpriced:
+            call.estimated |= call.model in models
+        self._reprice(lambda call: charge if call.model in models else None)
 
     def _reprice(self, price: Callable[[Call], Decimal | None]) -> None:
         added = Decimal(0)
