@@ -57,9 +57,10 @@ class Caller:
         self._stall_seconds = stall_seconds
         self._drift = DriftTracker()
         self._retries = 0
+        self._was_unreadable = False
 
     async def ask(self) -> Answered:
-        self._retries = 0
+        self._retries, self._was_unreadable = 0, False
         reported = None
         while True:
             await self._wait_turn()
@@ -119,7 +120,9 @@ class Caller:
         response = await self._send(opened)
         reading = self._settle(opened, response, "done")
         if reading is None:
-            raise ProviderFailure(UNREADABLE, "retry", billed=True)
+            # A second one is no accident, and the mistake may be our reader's.
+            is_first, self._was_unreadable = not self._was_unreadable, True
+            raise ProviderFailure(UNREADABLE, "retry" if is_first else "give_up", billed=True)
         conversation.answered(draft, opened.call, response)
         return opened, reading
 
