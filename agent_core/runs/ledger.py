@@ -109,7 +109,7 @@ class Ledger:
         self._reprice(lambda call: charge if call.model in models else None)
 
     def _reprice(self, price: Callable[[Call], Decimal | None]) -> None:
-        added = Decimal(0)
+        added, is_estimate = Decimal(0), any(call.estimated for call in self._unpriced)
         for call in self._unpriced:
             if (cost := price(call)) is not None:
                 added += max(Decimal(0), cost - call.worst_cost)
@@ -117,7 +117,7 @@ class Ledger:
                 self._known_cost += cost
                 self._state.writer.save(call)
         self._unpriced = [call for call in self._unpriced if call.cost is None]
-        self._state.repriced(None if self._unpriced else self._known_cost, added)
+        self._state.repriced(None if self._unpriced else self._known_cost, added, is_estimate)
 
     def _examine(self, opened: OpenCall, tokens: Tokens, used_hosted_tools: bool) -> None:
         call, model = opened.call, opened.request.model

@@ -135,9 +135,10 @@ class RunState:
         self.run.estimated = True
         self.writer.save(call)
 
-    def repriced(self, cost: Decimal | None, more_worst_cost: Decimal) -> None:
+    def repriced(self, cost: Decimal | None, more_worst_cost: Decimal, is_estimate: bool) -> None:
         """Calls that had no price have been given one."""
         self.run.cost = cost
+        self.run.estimated |= is_estimate
         self._count(more_worst_cost, 0)
 
     def _count(self, cost: Decimal, tokens: int) -> None:

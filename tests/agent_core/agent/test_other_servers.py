@@ -65,7 +65,7 @@ async def test_a_web_page_in_place_of_a_reply_is_named(rig):
 async def test_a_reply_that_cannot_be_read_stays_in_the_record_at_an_estimate(rig):
     run = await run_against(rig, lambda _: chat({"content": "Yes."}, {"prompt_tokens": "many"}))
     assert (run.status, run.estimated) == ("failed", True)
-    assert {call.state for call in await rig.calls(run)} == {"failed"}
+    assert [call.state for call in await rig.calls(run)] == ["failed"] * 2
 
 
 async def test_charges_that_an_unlisted_server_states_are_summed_and_limited(rig):
