@@ -36,6 +36,18 @@ def status_and_reason(run: Run, form: str = "{}: {}") -> str:
     return reason if reason.split()[:1] == [run.status] else form.format(run.status, reason)
 
 
+def more_models(run: Run) -> str:
+    """To stand after the run's model: how many others took its calls."""
+    others = len(run.models) - 1
+    return f" +{others}" if others > 0 else ""
+
+
+def calls_by_model(run: Run) -> str:
+    if not more_models(run):
+        return run.model
+    return ", ".join(f"{model} ({plural(calls, 'call')})" for model, calls in run.models.items())
+
+
 def dollars(amount: Decimal | None, estimated: bool = False) -> str:
     if amount is None:
         return "unknown"

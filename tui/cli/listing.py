@@ -16,7 +16,7 @@ from tui.cli import options
 from tui.cli.output import headline, say, say_json, say_table
 from tui.cli.reading import read
 from tui.search import parse_search, search_line
-from tui.text import cache_share, dollars, one_line, unverified_note
+from tui.text import cache_share, calls_by_model, dollars, more_models, one_line, unverified_note
 
 TABLE_ROWS = 50
 
@@ -58,7 +58,7 @@ def _run_row(run: Run) -> tuple[str, ...]:
         run.id,
         time.strftime("%Y-%m-%d %H:%M", time.localtime(run.created_at)),
         run.status,
-        one_line(run.model, 40) + " (simulated)" * run.simulated,
+        one_line(run.model, 40) + more_models(run) + " (simulated)" * run.simulated,
         run.policy,
         str(run.calls),
         cache_share(run.tokens),
@@ -99,7 +99,7 @@ async def _describe(database: Database, run: Run) -> None:
     say(headline(run))
     facts = {
         "Task": run.task,
-        "Model": run.model,
+        "Model": calls_by_model(run),
         "Chose": run.choice,
         "Drift": run.drift,
         "Notice": run.notice,
@@ -111,7 +111,7 @@ async def _describe(database: Database, run: Run) -> None:
     if calls := await queries.calls(database, run.id):
         say()
         header = ("CALL", "READ", "WRITE", "UNCACHED", "OUTPUT", "COST", "")
-        say_table(header, [_call_row(call) for call in calls], right=range(6))
+        say_table(header, [_call_row(call, run) for call in calls], right=range(6))
     events = [event for event in await queries.events(database, run.id) if event.kind != "prune"]
     if events:
         say()
@@ -125,9 +125,10 @@ async def _describe(database: Database, run: Run) -> None:
         say(f"\n{note}")
 
 
-def _call_row(call: Call) -> tuple[str, ...]:
+def _call_row(call: Call, run: Run) -> tuple[str, ...]:
     tokens, pruned, miss = call.tokens, call.pruned, call.miss
     remarks = [
+        call.model if more_models(run) else None,
         call.kind if call.kind != "step" else None,
         f"{call.state}: {call.error or 'no reply yet'}" if call.state != "done" else None,
         pruned and f"pruned {pruned.tokens_before:,} → {pruned.tokens_after:,} ({pruned.reason})",

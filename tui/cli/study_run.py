@@ -43,7 +43,6 @@ def run_study(
     as_json: bool,
     db: Path,
 ) -> int:
-
     design = read_design(file, load_config(), capacity.total_cost, plan_only=plan_only)
     _check_sandbox(file, design)
     capacity = replace(capacity, total_cost=design.settings.total_cap)

@@ -15,7 +15,7 @@ from storage.records import Action, Call, Event, Json, Miss, Run
 from tui.dashboard import labels
 from tui.dashboard.labels import figure, joined, styled
 from tui.dashboard.theme import ACCENT, BAD, GOOD, MUTED, READ, UNCACHED, WARNING, WRITE
-from tui.text import clean, count, dollars, duration, unverified_note
+from tui.text import calls_by_model, clean, count, dollars, duration, more_models, unverified_note
 
 LONGEST_TEXT = 20_000  # characters; more makes stepping through calls slow
 BAR_WIDTH = 16
@@ -72,6 +72,7 @@ def _counters(call: Call) -> list[Text]:
         None if call.state == "done" else labels.call_remark(call),
         "compaction" if call.kind == "compaction" else None,
         duration(call.seconds) if call.seconds else None,
+        call.model and labels.short_model(call.model),
         styled(labels.local_time(call.started_at, "%H:%M:%S"), MUTED),
     )
     if call.state != "done":
@@ -147,6 +148,7 @@ def cost_summary(run: Run, calls: Sequence[Call], now: float) -> Text:
         [money, counters],
         [heading("Time"), *shares(times, [duration(seconds) for seconds in times.values()])],
         _misses_by_cause(calls),
+        section("Models", more_models(run) and calls_by_model(run)),
         section("What auto chose", run.choice),
     )
 

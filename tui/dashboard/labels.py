@@ -8,7 +8,7 @@ from rich.text import Text
 
 from storage.records import Call, Pruned, Run, Status, Tokens
 from tui.dashboard.theme import ACCENT, BAD, FAINT, GOOD, MUTED, WARNING
-from tui.text import cache_share, count, dollars, duration, one_line
+from tui.text import cache_share, count, dollars, duration, more_models, one_line
 from tui.text import plural as plural
 
 NEAR_LIMIT = 0.75
@@ -77,8 +77,12 @@ def reason(run: Run) -> str:
     return (run.reason or "").removeprefix(f"{run.status} ")
 
 
+def short_model(model: str) -> str:
+    return one_line(model.partition(":")[2] or model)
+
+
 def model_name(run: Run) -> str:
-    return one_line(run.model.partition(":")[2] or run.model)
+    return short_model(run.model) + more_models(run)
 
 
 def name(run: Run) -> Text:

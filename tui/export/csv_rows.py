@@ -28,7 +28,7 @@ async def write_table(database: Database, selection: Selection, out: TextIO) -> 
         shared = {name: run.get(name) for name in (*_OF_RUN, *_OF_STUDY)}
         shared |= {"run": run["id"], "facts_found": score.get("found"), "facts_total": score.get("total")}
         for call in await _calls(database, run["id"]) or [{}]:  # a run with no call still has a row
-            fields = call | shared
+            fields = call | shared | {"model": call.get("model") or run["model"]}
             rows.append([fields.get(name) for name in header])
     write_csv(out, header, rows)
 

@@ -87,6 +87,7 @@ async def test_a_dead_runners_runs_read_interrupted(writer):
             add_run(other, "aaaa1111")
             await sees(pilot, "1 running")
         await sees(pilot, "◌ interrupted", "u resume")
+        await sees(pilot, "k kill")  # its runner may only be suspended
 
 
 async def test_simulated_dollars_are_never_added_to_real_ones_nor_unknown_read_as_zero(writer):

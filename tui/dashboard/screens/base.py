@@ -70,7 +70,7 @@ class RunScreen(Screen[None]):
             return "No run is live."
         if run is None:
             return "No run is selected." if action in _NEED_A_RUN else None
-        if action in _NEED_IT_LIVE and not run.is_live:
+        if action in _NEED_IT_LIVE and not (run.can_be_killed if action == "kill" else run.is_live):
             return f"This run has ended: its status is {run.status}."
         if action in _NEED_OUR_AGENT and run.source == "proxy":
             return "A proxied run belongs to its own agent: it takes only kill and limits."

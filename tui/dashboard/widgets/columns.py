@@ -12,7 +12,7 @@ from tui.dashboard.labels import styled
 from tui.dashboard.store import Trace
 from tui.dashboard.theme import ACCENT, MUTED, WARNING
 from tui.dashboard.widgets.table import Column
-from tui.text import cache_share, count, dollars, duration
+from tui.text import cache_share, count, dollars, duration, more_models
 
 RECENT_WIDTH = 12
 
@@ -33,6 +33,10 @@ def _share_width(counters: list[Tokens]) -> int:
     return len("not reported") if any(t.prompt and not t.cache_reported for t in counters) else 6
 
 
+def _model_width(runs: list[Run]) -> int:
+    return 20 if any(map(more_models, runs)) else 17
+
+
 def _cost_width(runs: list[Run]) -> int:
     return 12 if any(run.simulated for run in runs) else 8
 
@@ -51,7 +55,7 @@ def live_columns(runs: list[Run], now: Callable[[], float]) -> list[Column[Trace
         Column("run", 8, lambda t: styled(t.run.id, MUTED), needs=96),
         Column("status", _status_width(runs), lambda t: labels.status(t.run)),
         Column("policy", 12, lambda t: t.run.policy),
-        Column("model", 17, lambda t: labels.model_name(t.run), needs=116),
+        Column("model", _model_width(runs), lambda t: labels.model_name(t.run), needs=116),
         Column("task", 16, lambda t: styled(t.run.task, MUTED), grows=True, needs=180),
         Column("calls", 5, lambda t: str(t.run.calls), right=True),
         Column("cached", _share_width([r.tokens for r in runs]), lambda t: _share(t.run.tokens), right=True),
@@ -87,7 +91,7 @@ def history_columns(
         Column("run", 8, lambda run: styled(run.id, MUTED), needs=150),
         Column("status", _status_width(runs), labels.status),
         Column("task", 8, lambda run: run.task, grows=True),
-        Column("model", 17, labels.model_name, needs=116),
+        Column("model", _model_width(runs), labels.model_name, needs=116),
         Column("policy", 12, lambda run: run.policy),
         Column("calls", 7, lambda run: str(run.calls), right=True, needs=106),
         Column(
@@ -111,6 +115,7 @@ def call_columns(run: Run) -> list[Column[Call]]:
     def cost(call: Call) -> str:
         return dollars(call.cost, call.estimated or call.state == "pending")
 
+    model: Column[Call] = Column("model", 17, lambda call: labels.short_model(call.model or ""), needs=72)
     return [
         Column("#", max(2, len(str(run.calls))), lambda call: str(call.n), right=True),
         Column("prompt", 6, prompt, right=True),
@@ -119,5 +124,6 @@ def call_columns(run: Run) -> list[Column[Call]]:
         Column("out", 5, lambda call: count(call.tokens.output), right=True, needs=80),
         Column("cost", 8, cost, right=True),
         Column("time", 5, lambda call: duration(call.seconds) if call.seconds else "", right=True, needs=60),
+        *([model] if more_models(run) else []),
         Column("", 1, labels.call_remark, grows=True),
     ]

@@ -44,8 +44,8 @@ class RunPane(Lines):
 
     def _frame(self, run: Run | None) -> None:
         self.set_class(bool(run and run.drift and run.is_live), "-drifting")
-        if run and self._titled != (run.id, run.policy, run.simulated):
-            self._titled = run.id, run.policy, run.simulated
+        if run and self._titled != (run.id, labels.model_name(run), run.simulated):
+            self._titled = run.id, labels.model_name(run), run.simulated
             self.border_title = Content.assemble(
                 (one_line(run.policy), "bold"), (f" · {labels.model_name(run)}", "not bold")
             )
