@@ -71,7 +71,11 @@ async def _search(browser: Browser, panes: list[_Pane], ways: list[Direction], t
                     break
                 if time.monotonic() > end:
                     percent, name = await _describe(browser, pane, way)
-                    raise ActionError(f"Not found yet, at {percent} of {name}. Scroll again to go on.")
+                    length = (await pane.call("describePane", way))["length"]
+                    raise ActionError(
+                        f"Not found yet, at {percent} of {name}, which is {length} pixels long. "
+                        "Scroll again to go on, or jump by pixels."
+                    )
                 more = pane.scrolls and await pane.call("advancePane", way)
             await pane.call("restorePane", way)
     names = [(await _describe(browser, pane, ways[0]))[1] for pane in panes]

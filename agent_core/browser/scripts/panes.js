@@ -96,7 +96,8 @@ function restorePane(index, direction) {
 function describePane(index, direction) {
   const [{ pane }, axis] = [panes[index], axisOf(direction)];
   const percent = Math.round(Math.abs((100 * pane[axis.offset]) / slack(pane, axis))) || 0;
-  if (pane === pagePane()) return { percent };
+  const length = slack(pane, axis);
+  if (pane === pagePane()) return { percent, length };
   const shown = new ShownText(pane);
   const view = viewOf(pane);
   const inView = ({ node }) => {
@@ -105,7 +106,7 @@ function describePane(index, direction) {
   };
   const first = shown.pieces.find(inView) ?? shown.pieces[0];
   const shows = first ? shown.around(first.start, first.start).join("") : "";
-  return { percent, label: pane.getAttribute("aria-label"), ref: refs.get(pane) ?? null, shows };
+  return { percent, length, label: pane.getAttribute("aria-label"), ref: refs.get(pane) ?? null, shows };
 }
 
 // How far past the near edge of the pane its text is drawn without a gap.

@@ -50,6 +50,15 @@ async def test_controls_in_components(visit):
     assert "but it is still unchecked" in (await agent.click("Locked")).text
 
 
+async def test_a_component_library_s_dropdowns(visit, library_page):
+    agent = await visit(library_page("shoelace"))
+    for name, option in [("Country", "Japan"), ("Toppings", "Basil")]:
+        await agent.do("click", ref=re.search(rf'\[(e\d+)\] combobox "{name}"', agent.page)[1])
+        assert not (await agent.do("click", text=option)).is_error
+    page = agent.session._windows.current.page
+    assert await page.evaluate("[country.value, toppings.value]") == ["jp", ["a", "b"]]
+
+
 async def test_click_by_text(visit, site):
     site.pages["/frame"] = "<p onclick=\"this.innerText='Framed done'\">Framed</p>"
     agent = await visit(
