@@ -18,7 +18,7 @@ from policies.history import History, Reply, Result, ToolCall, Turn
 from policies.plan import Plan
 from storage.records import Json
 
-MOST_OUTPUT = 1024  # a small model that starts to repeat itself does not stop
+MOST_OUTPUT = 300  # a small model that starts to repeat itself does not stop
 REMINDER_CHARS = 400
 
 
