@@ -9,7 +9,7 @@ from tests.support.command import finish
 
 WITHOUT_POSIX = """
 import asyncio, importlib, os, pkgutil, signal, sys
-import aiohttp.web, platformdirs, plotext  # they choose by the platform's name, which is still Linux
+import aiohttp.web, platformdirs, plotext, psutil  # they choose by the platform's name, which is still Linux
 
 for name in "geteuid getuid getpgid setsid killpg fork fchmod nice O_NOFOLLOW O_NONBLOCK".split():
     delattr(os, name)
