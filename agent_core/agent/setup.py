@@ -9,7 +9,7 @@ from agent_core.agent.answers import AnswerForm
 from agent_core.browser.http_auth import read_http_auth, secrets_in
 from agent_core.browser.options import PageOptions
 from agent_core.browser.secrets import Secrets
-from agent_core.config.settings import Config
+from agent_core.config.settings import Config, ModelEntry
 from agent_core.errors import SetupError
 from agent_core.models.catalogue import Model, how_to_price
 from agent_core.providers.client import NO_KEY, Account
@@ -23,6 +23,7 @@ from storage.records import Limits
 
 MAX_TASK_CHARS = 100_000
 LEAST_BUDGET = 1000
+SMALL_MODEL_OUTPUT = 300  # tokens: a small model that starts to repeat itself does not stop
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +60,8 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, nee
         raise SetupError("--small-model is for a model that is named compatible:NAME, with its --base-url")
 
     model = look_up(name, config, spec.base_url)
+    if spec.small_model and not config.models.get(str(name), ModelEntry()).max_output:
+        model = replace(model, traits=replace(model.traits, max_output=SMALL_MODEL_OUTPUT))
     # A server of the user's own often costs nothing. A hosted model never runs without a cap.
     if model.prices is None and api_for(name.provider).provider.is_hosted:
         raise SetupError(how_to_price(name))

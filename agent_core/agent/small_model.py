@@ -18,7 +18,6 @@ from policies.history import History, Reply, Result, ToolCall, Turn
 from policies.plan import Plan
 from storage.records import Json
 
-MOST_OUTPUT = 300  # a small model that starts to repeat itself does not stop
 REMINDER_CHARS = 400
 
 
@@ -40,7 +39,7 @@ class SmallModelWriter(RequestWriter):
             },
         }
         plain = Plan(_as_messages(plan.history), frozenset())
-        return settings | super().body(plain, min(max_output, MOST_OUTPUT), previous)
+        return settings | super().body(plain, max_output, previous)
 
 
 def as_tool_call(reply: Reply, call_id: str) -> Reply:

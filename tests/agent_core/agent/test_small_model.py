@@ -75,7 +75,7 @@ async def test_a_run_is_questioned_stopped_resumed_and_answered(rig):
     for body in bodies:
         roles = [message["role"] for message in body["messages"]]
         assert roles == ["system", *["user", "assistant"] * (len(roles) // 2 - 1), "user"]
-        assert "tools" not in body
+        assert ("tools" in body, body["max_tokens"]) == (False, 300)
     assert bodies[3]["messages"][:5] == bodies[2]["messages"][:5]
 
 
