@@ -6,9 +6,10 @@ from dataclasses import replace
 import aiohttp
 from aiohttp import web
 
-from agent_core.proxy.recording import Recording, State
+from agent_core.proxy.recording import Recording
 from agent_core.proxy.refusal import Refusal
 from agent_core.proxy.routes import Route
+from agent_core.proxy.settling import State
 from agent_core.proxy.supervisor import Supervisor
 from agent_core.proxy.upstream import Unreachable, Upstream, end_to_end
 
@@ -30,9 +31,8 @@ class Exchange:
         """Raises `Refusal` only while the client has had nothing of a response."""
         try:
             async with self._scope:
-                if self._recording:
-                    await self._recording.begin(body)
-                async with upstream.send(self._request, self._route, body) as source:
+                changed = await self._recording.begin(body) if self._recording else None
+                async with upstream.send(self._request, self._route, body, changed) as source:
                     return await self._relay(source)
         except Unreachable as failure:
             self._end("failed" if failure.was_sent else "rejected", failure.words)

@@ -29,14 +29,14 @@ class Keys:
         self._all = sorted(values, key=len, reverse=True)
         self._long = [json.dumps(key)[1:-1].encode() for key in self._all if len(key) >= SHORTEST_KEY]
 
-    def parse(self, data: bytes) -> Any:
+    def hidden_in(self, data: bytes) -> bytes:
         """An agent that reads its own environment puts its key into the conversation."""
         for key in self._long:
             data = data.replace(key, MASK.encode())
-        return json.loads(data)
+        return data
 
     def masked(self, document: Json) -> Any:
-        return self.parse(json.dumps(document).encode())
+        return json.loads(self.hidden_in(json.dumps(document).encode()))
 
     def error_words(self, error: Any, *, with_message: bool) -> str:
         """A provider's error, from its body or its JSON. The message can quote the request."""
@@ -59,10 +59,12 @@ class Keys:
         return _QUOTED_KEY.sub(MASK, text[:ERROR_CHARS])
 
 
-def mask_mcp_credentials(body: Json) -> None:
-    """A request hands the provider the credentials for each MCP server that it names."""
+def mask_mcp_credentials(body: Json) -> bool:
+    """A request hands the provider the credentials for each MCP server that it names. Says if it did."""
+    has_any = False
     lists = (body.get("mcp_servers"), body.get("tools"))
     for server in (server for servers in lists if isinstance(servers, list) for server in servers):
         for field in ("authorization_token", "authorization", "headers"):
             if isinstance(server, dict) and server.get(field):
-                server[field] = MASK
+                server[field], has_any = MASK, True
+    return has_any

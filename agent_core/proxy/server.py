@@ -13,8 +13,8 @@ from agent_core.config.settings import Config
 from agent_core.errors import SetupError
 from agent_core.proxy import routes
 from agent_core.proxy.exchange import Exchange
+from agent_core.proxy.faults import describe_fault
 from agent_core.proxy.options import ProxyOptions
-from agent_core.proxy.recording import describe_fault
 from agent_core.proxy.refusal import Refusal
 from agent_core.proxy.runs import Say
 from agent_core.proxy.supervisor import Supervisor

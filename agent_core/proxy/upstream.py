@@ -64,12 +64,16 @@ class Upstream:
 
     @asynccontextmanager
     async def send(
-        self, request: web.BaseRequest, route: Route, body: bytes
+        self, request: web.BaseRequest, route: Route, body: bytes, changed: bytes | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """A `changed` body goes in place of the client's, and is never compressed."""
+        body, dropped = (
+            (changed, {*_FOR_THE_PROXY, "content-encoding"}) if changed else (body, _FOR_THE_PROXY)
+        )
         headers = [
             (name, _readable(value) if route.api and name.lower() == "accept-encoding" else value)
             for name, value in end_to_end(request.headers)
-            if name.lower() not in _FOR_THE_PROXY
+            if name.lower() not in dropped
         ]
         data = aiohttp.BytesIOPayload(BytesIO(body)) if body else None
         try:
