@@ -7,7 +7,6 @@ from hashlib import sha256
 from agent_core.browser.options import PageOptions
 from agent_core.browser.tools import page_guide, page_rules, tool_specs
 from agent_core.providers.writing import Preamble
-from agent_core.runs.drift import ERROR_PREFIX
 from agent_core.tools import Tool
 from policies.history import Result
 
@@ -67,7 +66,7 @@ def preamble(run_id: str | None, page: PageOptions, *, small_model: bool = False
 
 
 def as_error(text: str) -> str:
-    return f"{ERROR_PREFIX}: {text}"
+    return f"Error: {text}"
 
 
 def error(text: str, call_id: str | None = None) -> Result:

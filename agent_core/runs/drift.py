@@ -10,7 +10,6 @@ from policies.prompt import Prompt
 from policies.repeats import AS_BEFORE
 from storage.records import Call, DriftKind, Run
 
-ERROR_PREFIX = "Error"
 REPEATS = 4
 LONGEST_CYCLE = 6
 STALE_STEPS = 8
