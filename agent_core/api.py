@@ -4,7 +4,7 @@ Runs are plain dicts, in the shapes that `cachewatch ls --json` and `cachewatch 
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
 from os import PathLike
@@ -16,6 +16,7 @@ from agent_core.errors import SetupError
 from agent_core.runs.limit_values import parse_limit
 from agent_core.runs.spec import Capacity, RunSpec
 from agent_core.runs.summary import full_json, run_json
+from agent_core.runs.tags import checked_tags
 from policies.conditions import DEFAULT_BUDGET
 from policies.presets import DEFAULT_POLICY
 from storage import controls, queries
@@ -54,6 +55,7 @@ class Job:
     ignore_certificate_errors: bool = False
     page_pointers: bool | None = None
     small_model: bool = False
+    tags: Mapping[str, str] | None = None
 
 
 async def run(
@@ -137,6 +139,7 @@ def _spec(job: Job) -> RunSpec:
             _limit("seconds", job.max_time),
         ),
         answer_schema=job.answer_schema,
+        tags=checked_tags(job.tags or {}),
         screenshots=job.screenshots,
         page_pointers=job.page_pointers,
         small_model=job.small_model,

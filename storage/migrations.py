@@ -71,6 +71,7 @@ MIGRATIONS: tuple[str, ...] = (
         ), 0) FROM calls WHERE run_id = runs.id
     );
 
+    ALTER TABLE runs ADD COLUMN tags TEXT NOT NULL DEFAULT '{}';
     ALTER TABLE runs ADD COLUMN unverified TEXT;
     ALTER TABLE runs ADD COLUMN drift_kind TEXT;
     ALTER TABLE runs ADD COLUMN stop_kind TEXT;

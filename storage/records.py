@@ -117,6 +117,7 @@ class Run:
     study_cell: str | None = None  # which run of the study's plan this is
     runner_id: str = ""
     ended_at: float | None = None
+    tags: dict[str, str] = field(default_factory=dict)
 
     calls: int = 0
     models: dict[str, int] = field(default_factory=dict)  # how many calls each model took

@@ -37,6 +37,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "worst_cost": Decimal,
     "stop_limit": Decimal,
     "models": json.loads,
+    "tags": json.loads,
     "unverified": json.loads,
     "spec": json.loads,
     "definition": json.loads,

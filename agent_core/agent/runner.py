@@ -72,6 +72,7 @@ class Runner:
             limits=setup.limits,
             study_id=study_id,
             study_cell=study_cell,
+            tags=spec.tags,
         )
         state = RunState(self._writer, run, self.total)
         return self._launch(setup, state, Ledger(state), MissTracker(), None)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from agent_core.proxy.matching import Match, Shape
 from agent_core.proxy.runs import Conversation, ProxiedRun
+from agent_core.runs.tags import Tags
 from policies.prompt import Prompt
 
 MOST_CONVERSATIONS = 500  # of live and closed runs, and as many again of stopped ones
@@ -18,6 +19,7 @@ class Evidence:
     shape: Shape
     model: str
     name: str | None
+    tags: Tags  # they keep runs apart, and never join them
     link: str | None  # previous_response_id, or the provider's id for the conversation
     is_retry: bool  # by the SDK's own word
 
@@ -28,7 +30,9 @@ class Conversations:
         self._known: dict[Conversation, None] = {}  # the least recently seen first
 
     def continued_by(self, evidence: Evidence, now: float) -> Conversation | None:
-        candidates = [known for known in self._known if evidence.name in (None, known.owner.name)]
+        candidates = [
+            known for known in self._tagged(evidence.tags) if evidence.name in (None, known.owner.name)
+        ]
         if evidence.link:  # such a request holds only its newest turn, which says nothing about whose it is
             return next((known for known in reversed(candidates) if evidence.link in known.links), None)
         ranked = [
@@ -40,12 +44,17 @@ class Conversations:
         ]
         return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
-    def run_named(self, name: str, now: float) -> ProxiedRun | None:
+    def run_named(self, name: str, tags: Tags, now: float) -> ProxiedRun | None:
         """A name is free again once its run is closed, or is stopped and has been left alone as long."""
-        owner = next((known.owner for known in reversed(self._known) if known.owner.name == name), None)
+        owner = next(
+            (known.owner for known in reversed(self._tagged(tags)) if known.owner.name == name), None
+        )
         if owner and (owner.run.is_live or (owner.refusal and now - owner.seen_at < self._idle_seconds)):
             return owner
         return None
+
+    def _tagged(self, tags: Tags) -> list[Conversation]:
+        return [known for known in self._known if known.owner.run.tags == tags]
 
     def nearest(self, owner: ProxiedRun, prompt: Prompt) -> Conversation | None:
         """In a named run, the call that a request with no history of its own should have read from."""

@@ -1,6 +1,6 @@
 """How a proxy is set up."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -21,6 +21,7 @@ class ProxyOptions:
     keep_content: bool = True
     idle_seconds: float = 300.0
     max_body_bytes: int = 64 * MEGABYTE
+    tags: dict[str, str] = field(default_factory=dict)  # of every run, unless its client gives the key
 
     def __post_init__(self) -> None:
         # No message quotes the URL: it may hold a key.

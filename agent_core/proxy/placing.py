@@ -12,6 +12,7 @@ from agent_core.proxy.matching import Shape
 from agent_core.proxy.outgoing import ClientBody, Outgoing
 from agent_core.proxy.runs import Conversation
 from agent_core.proxy.supervisor import Supervisor
+from agent_core.runs.tags import Tags
 from policies.prompt import Prompt
 from storage.records import Json
 
@@ -27,7 +28,12 @@ class Placed:
 
 
 def place(
-    supervisor: Supervisor, api: Api, given: ClientBody, run_name: str | None, headers: Mapping[str, str]
+    supervisor: Supervisor,
+    api: Api,
+    given: ClientBody,
+    run_name: str | None,
+    tags: Tags,
+    headers: Mapping[str, str],
 ) -> Placed:
     body, reader, prompt = given.masked, api.prompt_reader(), None
     model = supervisor.models.requested(api, body)
@@ -37,7 +43,7 @@ def place(
 
     shape, link = Shape.of(request.prompt), api.chain.link_of(body)
     is_retry = headers.get("x-stainless-retry-count", "0") != "0"
-    found = supervisor.place(request, Evidence(shape, str(model.name), run_name, link, is_retry))
+    found = supervisor.place(request, Evidence(shape, str(model.name), run_name, tags, link, is_retry))
     if not isinstance(found.chain, api.chain):
         found.chain = api.chain()
     read_prompt = reader.read

@@ -17,7 +17,7 @@ from agent_core.proxy.outgoing import ClientBody
 from agent_core.proxy.placing import Placed, place
 from agent_core.proxy.prunes import infer_prune
 from agent_core.proxy.response_reader import ResponseReader
-from agent_core.proxy.routes import Route
+from agent_core.proxy.routes import Route, tags_of
 from agent_core.proxy.runs import Conversation, Cut
 from agent_core.proxy.settling import Settlement, State
 from agent_core.proxy.supervisor import Supervisor
@@ -51,11 +51,12 @@ class Recording:
         Gives the body to send, if that is not the client's own.
         """
         name, supervisor, headers = self._route.run_name, self._supervisor, self._http.headers
+        tags = tags_of(self._route, supervisor.options)
         await supervisor.controls.poll()  # a proxy that was suspended finds a kill before it spends
         placed = changed = None
         with self._guarded(UNRECORDED):
             body = ClientBody(raw, headers, self._keys, supervisor.options.max_body_bytes)
-            placed = place(supervisor, self._api, body, name, headers)
+            placed = place(supervisor, self._api, body, name, tags, headers)
             self._conversation, self._size = placed.conversation, body.size
         if placed:
             with self._guarded(UNRECORDED):
@@ -65,7 +66,7 @@ class Recording:
             with suppress(TimeoutError):  # in the file before it is sent, so that no crash can hide it
                 await asyncio.wait_for(supervisor.writer.flush(), FLUSH_SECONDS)
         if not self._opened and name:
-            named = supervisor.conversations.run_named(name, time.time())
+            named = supervisor.conversations.run_named(name, tags, time.time())
             if named and named.refusal:
                 raise replace(named.refusal)
         return changed

@@ -6,22 +6,26 @@ from urllib.parse import unquote, urlsplit
 
 from aiohttp import web
 
+from agent_core.errors import SetupError
 from agent_core.providers.api import Api
 from agent_core.providers.registry import APIS, COMMON_API
 from agent_core.proxy.options import MEGABYTE, ProxyOptions, is_address, is_loopback
 from agent_core.proxy.refusal import Refusal
+from agent_core.runs.tags import Tags, checked_tags, parse_tags
 
 RUN_HEADER = "x-cachewatch-run"
+TAGS_HEADER = "x-cachewatch-tags"
 NAME_CHARS = 200
-_NAMED_PATH = re.compile(r"/run/([^/]+)(/.*)")
+_PREFIXED_PATH = re.compile(r"/(run|tags)/([^/]+)(/.*)")
 
 
 @dataclass(frozen=True, slots=True)
 class Route:
-    path: str  # as sent, less the prefix that names a run
+    path: str  # as sent, less the prefixes that name and tag a run
     query: str
     run_name: str | None
     api: Api | None  # None: passed on unrecorded
+    tag_lists: tuple[str, ...] = ()  # as sent, such as "team=ops,env=ci"; a later one overrides
 
     @property
     def is_compaction(self) -> bool:
@@ -30,11 +34,24 @@ class Route:
 
 def route_of(request: web.BaseRequest) -> Route:
     path, _, query = request.raw_path.partition("?")
-    name = request.headers.get(RUN_HEADER, "")
-    if named := _NAMED_PATH.fullmatch(path):
-        name, path = name or unquote(named[1]), named[2]
+    prefixes: dict[str, str] = {}
+    while (prefixed := _PREFIXED_PATH.fullmatch(path)) and prefixed[1] not in prefixes:
+        prefixes[prefixed[1]], path = prefixed[2], prefixed[3]
+    name = request.headers.get(RUN_HEADER) or unquote(prefixes.get("run", ""))
+    tag_lists = (prefixes.get("tags", ""), *request.headers.getall(TAGS_HEADER, ()))
     apis = (api for api in APIS if _ends_with(path, api.path) or _ends_with(path, api.compaction_path))
-    return Route(path, query, name.strip() or None, next(apis, None) if request.method == "POST" else None)
+    api = next(apis, None) if request.method == "POST" else None
+    return Route(path, query, name.strip() or None, api, tag_lists)
+
+
+def tags_of(route: Route, options: ProxyOptions) -> Tags:
+    tags = dict(options.tags)
+    try:
+        for listed in route.tag_lists:
+            tags |= parse_tags(unquote(pair) for pair in listed.split(",") if pair.strip())
+        return checked_tags(tags)
+    except SetupError as error:
+        raise Refusal(400, "bad_tag", str(error)) from None
 
 
 def _ends_with(path: str, end: str | None) -> bool:

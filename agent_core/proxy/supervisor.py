@@ -40,11 +40,11 @@ class Supervisor:
     def place(self, request: Request, evidence: Evidence) -> Conversation:
         now, prompt = time.time(), request.prompt
         found = self.conversations.continued_by(evidence, now)
-        named = self.conversations.run_named(evidence.name, now) if evidence.name else None
+        named = self.conversations.run_named(evidence.name, evidence.tags, now) if evidence.name else None
         if found and found.owner.refusal:
             owner = found.owner
         else:
-            owner = named or (found.owner if found else self._start(request, evidence.name))
+            owner = named or (found.owner if found else self._start(request, evidence))
         if owner.run.status == "closed":
             owner.reopen()
             self._activate(owner)
@@ -56,8 +56,8 @@ class Supervisor:
         self.conversations.touch(found, now)
         return found
 
-    def _start(self, request: Request, name: str | None) -> ProxiedRun:
-        keep_content = self.options.keep_content
+    def _start(self, request: Request, evidence: Evidence) -> ProxiedRun:
+        keep_content, name = self.options.keep_content, evidence.name
         task = name or (task_of(request.prompt) if keep_content else "(content not kept)")
         options, model = self.options, str(request.model.name)
         run = Run(
@@ -69,6 +69,7 @@ class Supervisor:
             "proxy",
             spec={"base_url": options.upstream},
             limits=options.limits,
+            tags=evidence.tags,
         )
         state = RunState(self.writer, run, self._total)
         ledger = Ledger(state, keep_content=keep_content)

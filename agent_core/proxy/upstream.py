@@ -12,7 +12,7 @@ from yarl import URL
 from agent_core.proxy.options import is_loopback
 from agent_core.proxy.refusal import Refusal
 from agent_core.proxy.response_reader import READABLE_ENCODINGS
-from agent_core.proxy.routes import RUN_HEADER, Route
+from agent_core.proxy.routes import RUN_HEADER, TAGS_HEADER, Route
 
 CONNECT_SECONDS = 30
 LONGEST_HEADER = 65_536
@@ -27,7 +27,7 @@ _HOP_BY_HOP = {
     "transfer-encoding",
     "upgrade",
 }
-_FOR_THE_PROXY = {"host", "content-length", "expect", RUN_HEADER}
+_FOR_THE_PROXY = {"host", "content-length", "expect", RUN_HEADER, TAGS_HEADER}
 
 
 class Unreachable(Refusal):

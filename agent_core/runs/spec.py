@@ -1,6 +1,6 @@
 """What a user asks for. A run's spec is stored with it, so that it can be resumed or run again."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from decimal import Decimal
 from typing import Literal
 
@@ -25,6 +25,7 @@ class RunSpec:
     on_drift: OnDrift = "warn"
     stall_seconds: float = 300.0
     answer_schema: Json | None = None
+    tags: dict[str, str] = field(default_factory=dict)
 
     screenshots: Literal["every-step", "on-demand", "off"] = "every-step"
     screenshot_size: tuple[int, int] = (1280, 800)

@@ -17,6 +17,7 @@ def run_json(run: Run) -> Json:
         "models": run.models,
         "policy": run.policy,
         "simulated": run.simulated,
+        "tags": run.tags,
         "started": timestamp(run.created_at),
         "seconds": round(run.active_seconds, 3),
         "calls": run.calls,

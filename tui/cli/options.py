@@ -14,6 +14,7 @@ from agent_core import log
 from agent_core.errors import SetupError
 from agent_core.runs.limit_values import parse_limit
 from agent_core.runs.spec import Capacity
+from agent_core.runs.tags import parse_tags
 from policies.presets import NAMES, WELL_KNOWN
 from storage import queries
 from storage.database import StorageError, default_path
@@ -39,6 +40,17 @@ class Limit(click.ParamType[Any]):
             self.fail(str(error), param, ctx)
 
 
+class Tag(click.ParamType[str]):
+    name = "tag"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        try:
+            parse_tags([value])
+        except SetupError as error:
+            self.fail(str(error), param, ctx)
+        return str(value)
+
+
 def together(*options: Callable[[Command], Command]) -> Callable[[Command], Command]:
     def add(command: Command) -> Command:
         for option in reversed(options):
@@ -61,6 +73,15 @@ database_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 no_tui_option = click.option("--no-tui", is_flag=True, help="Run here, with progress on stderr.")
+tag_option = click.option(
+    "--tag",
+    "tags",
+    type=Tag(),
+    multiple=True,
+    callback=lambda _, __, pairs: parse_tags(pairs),
+    metavar="KEY=VALUE",
+    help="A label by which `ls` finds runs and `spend` adds them up. Repeatable.",
+)
 
 
 def _start_debugging(context: click.Context, _: click.Parameter, is_given: bool) -> None:

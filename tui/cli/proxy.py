@@ -11,7 +11,7 @@ import click
 
 from agent_core.proxy.options import MEGABYTE, ProxyOptions, is_loopback
 from storage.records import Limits
-from tui.cli.options import Limit, database_option, limit_options
+from tui.cli.options import Limit, database_option, limit_options, tag_option
 from tui.cli.signals import exit_on_next_signal, on_stop_signal
 from tui.text import one_line
 
@@ -33,6 +33,7 @@ from tui.text import one_line
 @click.option(
     "--max-body", type=click.IntRange(1, 1024), default=64, metavar="MB", help="The largest request: 64."
 )
+@tag_option
 @database_option
 def proxy(
     upstream: str,
@@ -43,6 +44,7 @@ def proxy(
     no_content: bool,
     idle: float,
     max_body: int,
+    tags: dict[str, str],
     db: Path,
 ) -> None:
     """Watch an agent of your own, through a local proxy.
@@ -51,7 +53,7 @@ def proxy(
     terminal. No limit applies unless you set one.
     """
     options = ProxyOptions(
-        upstream, port, host, limits, max_total_cost, not no_content, idle, max_body * MEGABYTE
+        upstream, port, host, limits, max_total_cost, not no_content, idle, max_body * MEGABYTE, tags
     )
     asyncio.run(_serve_until_stopped(db, options))
 

@@ -102,6 +102,7 @@ class Size(click.ParamType[tuple[int, int]]):
 @click.option(
     "--download-dir", type=click.Path(), metavar="DIR", help="Default: downloads/RUN beside the database."
 )
+@options.tag_option
 @options.runner_options
 @options.no_tui_option
 @options.json_option
