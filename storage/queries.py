@@ -5,12 +5,16 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any
 
 from storage.database import Database, StorageError
+from storage.filters import FIGURES, order_by, where
+from storage.filters import RunFilter as RunFilter
+from storage.filters import SortKey as SortKey
 from storage.records import LIVE_STATUSES, RUNNER_SILENT, Action, Call, Event, Run, Study
 from storage.rows import from_row, to_cell
 
+EVERY_RUN = RunFilter()
 DEAD_AFTER_SECONDS = 10.0
 INTERRUPTED_REASON = "its runner stopped without ending it"
 
@@ -24,38 +28,21 @@ RUNS = """
     )
 """
 
-SortKey = Literal["date", "task", "model", "policy", "status", "calls", "cost", "cache", "time"]
-_READ = "json_extract(tokens, '$.cache_read')"
-_ORDER: dict[SortKey, str] = {
-    "date": "created_at",
-    "task": "task COLLATE NOCASE",
-    "model": "model",
-    "policy": "policy",
-    "status": "shown_status",
-    "calls": "calls",
-    "cost": "CAST(cost AS REAL)",
-    "cache": f"1.0 * {_READ} / "
-    f"({_READ} + json_extract(tokens, '$.uncached') + json_extract(tokens, '$.cache_write'))",
-    "time": "active_seconds",
-}
-
 
 class NotFound(StorageError):
     pass
 
 
 @dataclass(frozen=True, slots=True)
-class RunFilter:
-    """Text matches anywhere in its field, in either case. `words` must each be in one of the fields."""
+class Total:
+    """Of runs that are all real, or all simulated."""
 
-    words: tuple[str, ...] = ()
-    task: str = ""
-    model: str = ""
-    policy: str = ""
-    statuses: tuple[str, ...] = ()
-    since: float | None = None
-    until: float | None = None
-    study_id: str | None = None
+    simulated: bool
+    runs: int
+    cost: Decimal  # of those whose cost is known
+    unpriced: int  # how many are not
+    estimated: bool
+    wasted: Decimal
 
 
 def alive_since() -> float:
@@ -86,42 +73,47 @@ def interrupt(run: Run, reason: str, last_seen: float) -> None:
 
 async def search_runs(
     database: Database,
-    wanted: RunFilter = RunFilter(),
+    wanted: RunFilter = EVERY_RUN,
     *,
     sort: SortKey = "date",
     descending: bool = True,
     limit: int = -1,
     offset: int = 0,
 ) -> list[Run]:
-    where, values = _where(wanted)
-    order = f"{_ORDER[sort]} {'DESC' if descending else 'ASC'}"
-    return await select_runs(database, f"{where} ORDER BY {order} LIMIT ? OFFSET ?", (*values, limit, offset))
+    tests, values = where(wanted)
+    clause = f"{tests} {order_by(sort, descending)} LIMIT ? OFFSET ?"
+    return await select_runs(database, clause, (*values, limit, offset))
+
+
+def matching_ids(wanted: RunFilter) -> tuple[str, list[Any]]:
+    """A SELECT of the wanted runs' ids, and its values."""
+    tests, values = where(wanted)
+    return f"SELECT id FROM ({RUNS}) {tests}", [alive_since(), *values]
+
+
+async def sorted_ids(database: Database, wanted: RunFilter, sort: SortKey, descending: bool) -> list[str]:
+    sql, values = matching_ids(wanted)
+    return [row["id"] for row in await database.rows(f"{sql} {order_by(sort, descending)}", values)]
+
+
+async def totals(database: Database, wanted: RunFilter = EVERY_RUN) -> list[Total]:
+    """Real runs first. Simulated dollars are never added to real ones."""
+    tests, values = where(wanted)
+    cost = FIGURES["cost"]
+    rows = await database.rows(
+        f"SELECT simulated, count(*), round(total({cost}), 10), sum({cost} IS NULL), "
+        "max(estimated OR (shown_status != status AND CAST(coalesce(pending_cost, 0) AS REAL) > 0)), "
+        f"round(total(wasted), 10) FROM ({RUNS}) {tests} GROUP BY simulated ORDER BY simulated",
+        (alive_since(), *values),
+    )
+    return [
+        Total(bool(simulated), runs, Decimal(str(cost)), unpriced, bool(estimated), Decimal(str(wasted)))
+        for simulated, runs, cost, unpriced, estimated, wasted in rows
+    ]
 
 
 async def live_runs(database: Database) -> list[Run]:
     return await search_runs(database, RunFilter(statuses=LIVE_STATUSES), descending=False)
-
-
-def _where(wanted: RunFilter) -> tuple[str, list[Any]]:
-    anywhere = "id || ' ' || task || ' ' || model || ' ' || policy || ' ' || shown_status"
-    texts = [(anywhere, word) for word in wanted.words]
-    texts += [("task", wanted.task), ("model", wanted.model), ("policy", wanted.policy)]
-    tests: list[tuple[str, Sequence[Any]]] = [
-        (f"instr(casefold({field}), ?)", [to_cell(text.casefold())]) for field, text in texts if text
-    ]
-    bounds = {
-        "created_at >= ?": wanted.since,
-        "created_at < ?": wanted.until,
-        "study_id = ?": wanted.study_id,
-    }
-    tests += [(test, [value]) for test, value in bounds.items() if value is not None]
-    if wanted.statuses:
-        marks = ",".join("?" * len(wanted.statuses))
-        tests.append((f"shown_status IN ({marks})", wanted.statuses))
-        if "interrupted" not in wanted.statuses:  # lets SQLite use the index
-            tests.append((f"status IN ({marks})", wanted.statuses))
-    where = " AND ".join(test for test, _ in tests)
-    return f"WHERE {where}" if where else "", [value for _, values in tests for value in values]
 
 
 _BY_PREFIX = "WHERE id >= ? AND id < ? || char(1114111) ORDER BY id LIMIT 2"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from agent_core.analysis.search import parse_search, read_search, search_line
 from agent_core.errors import SetupError
 from agent_core.runs.summary import full_json, run_json
 from storage import queries
@@ -15,7 +16,6 @@ from storage.records import Call, Run
 from tui.cli import options
 from tui.cli.output import headline, say, say_json, say_table
 from tui.cli.reading import read
-from tui.search import parse_search, search_line
 from tui.text import cache_share, calls_by_model, dollars, more_models, one_line, unverified_note
 
 TABLE_ROWS = 50
@@ -34,13 +34,22 @@ TABLE_ROWS = 50
 def ls(words: tuple[str, ...], limit: int | None, as_json: bool, db: Path) -> None:
     """List runs, newest first.
 
-    A run must match all the TERMS. A plain word may be in its id, task, model, policy or status. The other
-    terms are task:boots model:haiku policy:batch status:failed,killed since:7d until:2026-12-01 date:today.
+    A run must match all the TERMS. A plain word may be in its id, task, model, policy or status.
+
+    \b
+    Fields:       task:boots model:haiku policy:batch status:failed,killed tag:team=ops
+    Dates:        since:7d until:2026-12-01 date:today
+    Comparisons:  'cost>0.5' 'lost>0.1' 'calls>=20' 'tokens>200k' 'cache<50%' 'time>5m'
     """
-    wanted = parse_search(search_line(words), time.time())
-    most, runs = limit or (-1 if as_json else TABLE_ROWS), []
+    line, most, runs = search_line(words), limit or (-1 if as_json else TABLE_ROWS), []
+
+    async def search(database: Database) -> list[Run]:
+        return await queries.search_runs(database, await read_search(database, line, time.time()), limit=most)
+
     if db.exists():
-        runs = read(db, lambda database: queries.search_runs(database, wanted, limit=most))
+        runs = read(db, search)
+    else:
+        parse_search(line, time.time())  # a bad term is an error even so
     if as_json:
         for run in runs:
             say_json(run_json(run))

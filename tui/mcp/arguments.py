@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from tui.search import LONGEST_SEARCH
+from agent_core.analysis.search import LONGEST_SEARCH
 
 RunId = Annotated[str, Field(max_length=100, description="A run's id, or the start of it.")]
 StudyId = Annotated[str, Field(max_length=100, description="A study's id, or the start of it.")]

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from agent_core.analysis import whatif
 from agent_core.analysis.advice import advise
+from agent_core.analysis.search import read_search
 from agent_core.models.pricing import usd
 from agent_core.runs.summary import run_json
 from storage import queries
@@ -16,7 +17,6 @@ from storage.database import Database
 from storage.records import Json, Run
 from tui.mcp.arguments import Limit, Offset, RunId, Search, StudyId
 from tui.mcp.replies import page, reply, untrusted
-from tui.search import parse_search
 
 MOST_COMPARED = 10
 RUN_TEXTS = ("task", "answer", "reason", "drift")
@@ -47,10 +47,10 @@ async def list_runs(
     """List or search runs, newest first. Start here.
 
     `search` holds words that must each be in a run's id, task, model, policy or status, and terms such as
-    task:"blue shoes" model:claude policy:batch status:failed,killed since:7d until:2026-12-01 date:today.
-    An unknown term is an error.
+    task:"blue shoes" model:claude policy:batch status:failed,killed since:7d until:2026-12-01 date:today
+    tag:team=ops cost>0.5 lost>0.1 calls>=20 tokens>200k cache<50% time>5m. An unknown term is an error.
     """
-    wanted = parse_search(search, time.time())
+    wanted = await read_search(database, search, time.time())
     if study is not None:
         wanted = replace(wanted, study_id=(await queries.find_study(database, study)).id)
     runs = await queries.search_runs(

@@ -9,6 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
+from agent_core.analysis.search import parse_search
 from agent_core.errors import SetupError
 from storage import queries, upkeep
 from storage.queries import RunFilter, SortKey
@@ -23,7 +24,6 @@ from tui.dashboard.widgets.bars import KeyBar, TitleBar
 from tui.dashboard.widgets.columns import history_columns
 from tui.dashboard.widgets.pane import Preview
 from tui.dashboard.widgets.table import Table
-from tui.search import parse_search
 
 PAGE = 100
 SORT_KEYS: tuple[SortKey, ...] = get_args(SortKey)
