@@ -22,6 +22,7 @@ class Block:
     group: str | None = None  # neighbours of one group are a single lookback position
     boundary: bool = False  # a message end at which an implicit breakpoint may sit
     picture: tuple[int, int, int] | None = None  # an image's width, height and length in base64
+    unseen: int = 0  # tokens that it may have beyond the estimate, where the request does not show its text
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ class Traits:
     image: ImageRule
     window: int  # tokens of prompt and output together
     max_output: int = 16_384
+    longest_reply: int | None = None  # what the provider allows a request with no output limit, if known
     max_images: int = 100
     max_body_bytes: int = 32_000_000
     thinks: bool = False

@@ -55,6 +55,10 @@ MIGRATIONS: tuple[str, ...] = (
     """
     ALTER TABLE runners ADD COLUMN revoked INTEGER NOT NULL DEFAULT 0;
     CREATE INDEX controls_by_run ON controls (run_id);
+    CREATE TABLE fingerprints (
+        id TEXT PRIMARY KEY, run_id TEXT NOT NULL, seen_at REAL NOT NULL, marks TEXT NOT NULL
+    );
+    CREATE INDEX fingerprints_by_age ON fingerprints (seen_at);
 
     ALTER TABLE calls ADD COLUMN model TEXT;
     ALTER TABLE calls ADD COLUMN worst_cost TEXT NOT NULL DEFAULT '0';

@@ -152,6 +152,16 @@ class Run:
         return self.status in LIVE_STATUSES
 
     @property
+    def is_idle(self) -> bool:
+        """A proxied run whose agent has stopped calling. It may have finished, or it may go on."""
+        return self.status == "running" and self.activity == "idle"
+
+    @property
+    def client(self) -> str | None:
+        """Whose a proxied run is: the command that was watched, or else the library that made the calls."""
+        return self.spec.get("command") or self.spec.get("client")
+
+    @property
     def can_be_killed(self) -> bool:
         """A silent runner may only be suspended, so a kill is left for it too."""
         return self.is_live or self.stop_kind == RUNNER_SILENT
@@ -211,6 +221,16 @@ class Event:
     call: int
     kind: str  # prune, compaction, retry, drift, choice, note, limits, pause, continue, resume, warning
     text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Fingerprint:
+    """What a proxied conversation's next request is recognised by, kept for the proxy's next start."""
+
+    id: str
+    run_id: str
+    seen_at: float
+    marks: str  # JSON
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ import json
 from storage import queries
 from storage.database import Database, StorageError, explained
 
-TABLES_BY_RUN = ("calls", "actions", "events", "controls", "run_blobs")
+TABLES_BY_RUN = ("calls", "actions", "events", "controls", "run_blobs", "fingerprints")
 _CHOSEN = "(SELECT value FROM json_each(?))"
 
 
@@ -40,10 +40,10 @@ async def suspended_runs(database: Database) -> set[str]:
         "WHERE status IN ('running', 'paused') AND heartbeat < ? AND NOT revoked"
     )
     rows = await database.rows(sql, (queries.alive_since(),))
-    return {run_id for run_id, pid, heartbeat in rows if _existed_at(pid, heartbeat)}
+    return {run_id for run_id, pid, heartbeat in rows if existed_at(pid, heartbeat)}
 
 
-def _existed_at(pid: int, moment: float) -> bool:
+def existed_at(pid: int, moment: float) -> bool:
     """A process that began later has only been given the same number."""
     import psutil
 

@@ -18,7 +18,7 @@ import aiosqlite
 from storage.copying import restore_runs
 from storage.database import Database, StorageError, explained, open_database, scratch_copy
 from storage.documents import Packer
-from storage.records import Action, Call, Event, Run, Study
+from storage.records import Action, Call, Event, Fingerprint, Run, Study
 from storage.rows import columns, to_row
 
 HEARTBEAT_SECONDS = 2.0
@@ -42,6 +42,7 @@ _STATEMENTS = {
     Call: _insert("calls", Call, revised=True),
     Action: _insert("actions", Action),
     Event: _insert("events", Event),
+    Fingerprint: _insert("fingerprints", Fingerprint),
     Study: _insert("studies", Study),
 }
 _SAVE_BLOB = "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)"
@@ -53,7 +54,7 @@ _RENEW_LEASE = (
 _OWNERS = "SELECT id, runner_id FROM runs WHERE id IN (SELECT value FROM json_each(?))"
 _BAD_ROW = (sqlite3.IntegrityError, sqlite3.DataError, sqlite3.ProgrammingError, OverflowError)
 
-Record = Run | Call | Action | Event | Study
+Record = Run | Call | Action | Event | Fingerprint | Study
 
 
 class _Row(NamedTuple):
@@ -73,6 +74,7 @@ class Writer:
         self.lost: set[str] = set()
         self.unwritable: dict[str, str] = {}  # runs of which SQLite refused a row, with its words
         self._queue: list[_Row] = []
+        self._writing: list[_Row] = []  # taken from the queue, and not committed yet
         self._runs: dict[str, Run] = {}
         self._live: set[str] = set()  # as the file has them
         self._rescued: Database | None = None  # a copy of a deleted file, until the new one has its runs
@@ -89,6 +91,11 @@ class Writer:
         self._has_work.set()
         if self.on_save:
             self.on_save(record)
+
+    @property
+    def unwritten_calls(self) -> int:
+        rows = (row for row in self._writing + self._queue if row.statement == _STATEMENTS[Call])
+        return len({row.values[:2] for row in rows})
 
     def packer(self, run_id: str) -> Packer:
         def save_blob(digest: str, compressed: bool, data: bytes) -> None:
@@ -136,7 +143,7 @@ class Writer:
         queued, runs = self._queue, self._runs
         rows = queued + [_Row(_STATEMENTS[Run], run.id, to_row(run)) for run in runs.values()]
         live = (self._live - runs.keys()) | {run.id for run in runs.values() if run.is_live}
-        self._queue, self._runs = [], {}
+        self._writing, self._queue, self._runs = queued, [], {}
         try:
             async with self.database.transaction() as connection:
                 lost = await self._renew_lease(connection, self._live | {row.run_id for row in rows})
@@ -144,6 +151,8 @@ class Writer:
         except BaseException:
             self._queue, self._runs = queued + self._queue, runs | self._runs
             raise
+        finally:
+            self._writing = []
         self._live, self.lost = live | (self._live & lost), lost
 
     async def _renew_lease(self, connection: aiosqlite.Connection, run_ids: set[str]) -> set[str]:
@@ -202,6 +211,10 @@ class Writer:
     async def sign_off(self) -> None:
         try:
             await self.flush()
+        except StorageError as error:
+            if count := self.unwritten_calls:
+                raise StorageError(f"{error}; calls missing from the record: {count:,}") from error
+            raise
         finally:
             if self._rescued:
                 await self._rescued.connection.close()

@@ -9,6 +9,8 @@ from policies.traits import CacheRules
 from storage.records import Tokens
 
 UNSEEN_TEXT_FACTOR = 2.0  # two bytes a token, as dense as tables of figures or Chinese
+MOST_TEXT_SCALE = 4.2  # a token for every byte
+MOST_IMAGE_SCALE = 40.0  # gpt-4o-mini counts a picture 33 times over
 MARGIN = 1.05
 TOOL_PREAMBLE = 500  # the providers add instructions of their own to a request with tools
 THINKING_TOKENS_A_SECOND = 100
@@ -21,11 +23,15 @@ def most_tokens(prompt: Prompt, previous: Sent | None) -> int:
     new = [block for block in prompt.blocks[shared:] if block.digest not in known]
     seen = prompt.tokens - sum(block.tokens for block in new)
     scale = max(1.0, previous.scale if previous else 1.0) * MARGIN
-    unseen = sum(b.tokens * (scale if b.kind == "image" else max(scale, UNSEEN_TEXT_FACTOR)) for b in new)
+    # A higher scale than any content has is due to what the request did not show, such as a linked file.
+    text_scale = min(max(scale, UNSEEN_TEXT_FACTOR), MOST_TEXT_SCALE)
+    image_scale = min(scale, MOST_IMAGE_SCALE)
+    unseen = sum(block.tokens * (image_scale if block.kind == "image" else text_scale) for block in new)
     if previous is None:
         return ceil(unseen) + TOOL_PREAMBLE
     # The previous reply comes back with its reasoning, whose size the request does not show.
-    return ceil(seen * scale + unseen) + previous.tokens.output
+    counted = previous.prompt.tokens if scale > MOST_TEXT_SCALE and seen else seen
+    return ceil(counted * scale + unseen) + previous.tokens.output
 
 
 def unseen_output(limit: int | None, seconds: float) -> int:

@@ -75,6 +75,11 @@ def find_miss(previous: Sent, current: Sent, model: Model, pruned: bool) -> Miss
             return miss(cause, holder.where(shared), *_excerpts(changed))
     if due < rules.minimum:
         return miss("too_short", f"{due:,.0f} tokens; the minimum is {rules.minimum:,}")
+    cached = previous.tokens.cache_read + previous.tokens.cache_write
+    is_repeat = shared == len(old.blocks) == len(new.blocks)
+    if is_repeat and not history_end and cached - current.tokens.cache_read > TOLERANCE:
+        lost = cached - current.tokens.cache_read
+        return miss("provider", "the prefix was unchanged")
     if not history_end:
         return miss("unmarked", "the history has no cache marker", *(_excerpts(changed) if changed else ()))
     if changed:

@@ -87,9 +87,16 @@ def gpt_traits(name: str) -> Traits:
         image=GPT_IMAGES,
         # These take 922,000 tokens of input, whatever the output allowance.
         window=922_000 if version >= (5, 5) else UNKNOWN_WINDOW,
+        longest_reply=_longest_gpt_reply(name, version),
         max_images=1500,
         max_body_bytes=512_000_000,
         thinks=version >= (5, 0),
         forgets_at_user_turn=(5, 0) <= version < (5, 6),
         write_rate=1.25 if has_breakpoints else 1.0,
     )
+
+
+def _longest_gpt_reply(name: str, version: tuple[int, int]) -> int | None:
+    if "gpt-4o" in name or (version >= (5, 0) and "-chat" in name):
+        return 16_384
+    return 128_000 if version >= (5, 0) else 32_768 if version == (4, 1) else None

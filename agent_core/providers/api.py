@@ -3,10 +3,12 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from math import inf
 from typing import Protocol
 
 from agent_core.models.catalogue import Model
 from agent_core.models.families import Provider
+from agent_core.providers.capping import Capping
 from agent_core.providers.chains import Chain
 from agent_core.providers.reading import Assembler, PromptReader, Reading
 from agent_core.providers.writing import Adaptations, Preamble, Writer
@@ -50,11 +52,16 @@ class Api:
     error_event: Callable[[Json], str] = named_error_event  # an error body, framed for a stream
     closing_data: bytes | None = None  # of a last event that follows the finished reply
     chain: type[Chain] = Chain
+    capping: Capping = field(default_factory=Capping)
     maker: Provider | None = None  # whose API it is, if not the provider's
     compaction_path: str | None = None
     client_header: str | None = None  # a header that only this API's clients send
     usage_hint: Callable[[Json], str | None] = lambda body: None  # what a request lacks to be told its usage
 
     def output_limit(self, body: Json) -> int | None:
-        limits = (body.get(name) for name in self.output_limit_fields)
-        return max((limit for limit in limits if isinstance(limit, int)), default=None)
+        return max(self.output_limits(body).values(), default=None)
+
+    def output_limits(self, body: Json) -> dict[str, int]:
+        """By field. Local servers take -1 for no limit, and JSON does not tell 2000 from 2000.0."""
+        given = {name: body.get(name) for name in self.output_limit_fields}
+        return {name: int(n) for name, n in given.items() if isinstance(n, int | float) and 0 <= n < inf}

@@ -18,6 +18,8 @@ MARKER_KEYS = ("cache_control", "prompt_cache_breakpoint")
 LIFETIMES = {"5m": 300, "30m": 1800, "1h": 3600, "12h": 43_200}
 ASSUMED_IMAGE_SIZE = (1280, 800)  # of an image that is linked, not sent
 FILE_CHARS_PER_TOKEN = 40  # a rough guess, which the provider's counters replace
+LARGE_FILE_TOKENS = 100_000
+LARGE_IMAGE_TOKENS = 5000
 _HEADER_CHARS = 65_536
 _BASE64 = re.compile(r"(?<=[\",])[A-Za-z0-9+/]{1000,}=*")
 
@@ -74,7 +76,21 @@ def file_block(part: Json, kind: Kind, role: str) -> Block:
     text = compact(unmarked(part))
     shown = _BASE64.sub("…", text)
     tokens = text_tokens(shown) + (len(text) - len(shown)) // FILE_CHARS_PER_TOKEN
-    return Block(digest(role, kind, "", text), tokens, "messages", kind, shown, role, marker_of(part))
+    block = Block(digest(role, kind, "", text), tokens, "messages", kind, shown, role, marker_of(part))
+    return replace(block, unseen=_unseen_tokens(part, len(text) - len(shown)))
+
+
+def _unseen_tokens(part: Json, base64_chars: int) -> int:
+    """A compressed file can hold far more text than its size suggests, and a linked one any amount."""
+    holders = (one for one in (part, part.get("file"), part.get("source")) if isinstance(one, dict))
+    is_linked = any(
+        one.get("file_id") or one.get("file_url") or one.get("type") in ("url", "item_reference")
+        for one in holders
+    )
+    if not is_linked:
+        return min(base64_chars, LARGE_FILE_TOKENS)
+    is_picture = part.get("type") in ("input_image", "computer_screenshot")
+    return LARGE_IMAGE_TOKENS if is_picture else LARGE_FILE_TOKENS
 
 
 def thinking_block(part: Json, readable: str, sealed: str) -> Block:

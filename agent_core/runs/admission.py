@@ -16,10 +16,18 @@ ANSWER_OUTPUT = 1024  # held back for the answer so far
 STEP_GROWTH = 4000  # tokens by which the next prompt is assumed to be longer
 
 
+class NoRoom(Stopped):
+    """`call` is the smallest that was tried."""
+
+    def __init__(self, limit: Limit, amount: Amount | float, used: Amount, call: WorstCase) -> None:
+        super().__init__(limit.stop(amount))
+        self.limit, self.amount, self.used, self.call = limit, amount, used, call
+
+
 async def admit(state: RunState, call: WorstCase, least_output: int = LEAST_OUTPUT) -> WorstCase:
     """Give the call with as much of its output as fits every limit, once the calls in flight leave room.
 
-    Raises `Stopped` if not even `least_output` fits. Enter the call in the ledger before the next `await`.
+    Raises `NoRoom` if not even `least_output` fits. Enter the call in the ledger before the next `await`.
     """
     while True:
         state.raise_if_stopped()
@@ -28,6 +36,9 @@ async def admit(state: RunState, call: WorstCase, least_output: int = LEAST_OUTP
         in_force = limits.in_force(state.run, state.total)
         for limit, amount in in_force:
             fitted = _fitted(fitted, limit, amount, _used_by_ended_calls(limit, state), least_output)
+        for limit, amount in in_force if call.unbounded else ():
+            fitted = _bounded(fitted, limit, amount, _used_by_ended_calls(limit, state))
+        fitted = replace(fitted, prompt=fitted.prompt + fitted.unbounded, unbounded=0)
         if all(
             limit.used(state.run, state.total) + limit.of_call(fitted) <= amount for limit, amount in in_force
         ):
@@ -78,6 +89,16 @@ def _fitted(
 
     if not is_over(call.output):
         return call
-    if is_over(min(least_output, call.output)):
-        raise Stopped(limit.stop(amount))
-    return call.with_output(bisect(range(call.output), False, key=is_over) - 1)
+    if is_over(least := min(least_output, call.output)):
+        raise NoRoom(limit, amount, used, call.with_output(least))
+    output = bisect(range(call.output), False, key=is_over) - 1
+    return replace(call, output=output, lowered_by=limit.stop(amount))
+
+
+def _bounded(call: WorstCase, limit: Limit, amount: Amount | float, used: Amount) -> WorstCase:
+    """A prompt of unknown size reserves all that is left, so that no other call goes out beside it."""
+
+    def is_over(more: int) -> bool:
+        return _is_over(replace(call, prompt=call.prompt + more), limit, amount, used)
+
+    return replace(call, unbounded=bisect(range(call.unbounded + 1), False, key=is_over) - 1)

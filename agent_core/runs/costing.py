@@ -1,5 +1,6 @@
 """What a call comes to: at its worst before it goes out, and by its response afterwards."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
@@ -50,7 +51,7 @@ class Costing:
 
     def count(self, opened: OpenCall, reading: Reading, counted: Tokens | None) -> None:
         call, request, worst = opened.call, opened.request, opened.worst
-        is_done, thinks = call.state == "done", request.model.traits.thinks
+        is_done, thinks = call.state == "done", _may_think(request, reading)
         call.tokens, call.estimated = counted or call.tokens, not (is_done and counted)
         if not call.estimated:
             return
@@ -89,6 +90,12 @@ class Costing:
         call.worst_cost = max(call.worst_cost, call.cost or Decimal(0))
         opened.worst_tokens = max(call.tokens.total, 0 if is_counted else opened.worst_tokens)
         opened.request = replace(opened.request, model=billed.model)
+
+
+def _may_think(request: Request, reading: Reading) -> bool:
+    is_asked = any(request.body.get(field) for field in ("reasoning", "reasoning_effort", "thinking"))
+    is_o_series = re.match(r"(.*/)?o\d", request.model.name.name)
+    return bool(request.model.traits.thinks or is_o_series or is_asked or reading.thinking)
 
 
 def _written(reading: Reading) -> int:

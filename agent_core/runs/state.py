@@ -19,20 +19,24 @@ def new_id() -> str:
 
 
 class RunState:
-    def __init__(self, writer: Writer, run: Run, total: TotalCap | None = None) -> None:
+    def __init__(
+        self, writer: Writer, run: Run, total: TotalCap | None = None, *, is_stored: bool = False
+    ) -> None:
         self.run = run
         self.writer = writer
         self.packer = writer.packer(run.id)
         self.total = total or TotalCap(None)
         self.stop: Stop | None = None  # once it is set, no call goes out
         self._open_calls: dict[int, tuple[WorstCase, Decimal | None]] = {}  # by number, with their estimates
+        self._deferred: set[int] = set()
         self._looked_at = time.time()
         self.total.allow_for(run.limits)
-        self._save()
+        if not is_stored:
+            self._save()
 
     @property
     def in_flight(self) -> list[WorstCase]:
-        return [worst for worst, _ in self._open_calls.values()]
+        return [worst for n, (worst, _) in self._open_calls.items() if n not in self._deferred]
 
     def _save(self) -> None:
         self.writer.save(self.run)
@@ -64,6 +68,13 @@ class RunState:
             self.run.notice = text
             self.event("warning", text)
             self._save()
+
+    def note_failure(self, words: str | None) -> None:
+        """Why a proxied run's latest call failed, until one goes through."""
+        if words or self.run.notice == self.run.reason:
+            self.run.notice = words
+        self.run.reason = words
+        self._save()
 
     def announce_choice(self, choice: str) -> None:
         if choice != self.run.choice:
@@ -111,9 +122,16 @@ class RunState:
         self._count(call.worst_cost, worst.tokens)
         self.writer.save(call)
 
+    def call_deferred(self, call: Call) -> None:
+        """It goes on in the background. Its worst case stays counted, but nobody can wait for its end."""
+        self._deferred.add(call.n)
+        self.total.in_flight.remove(self._open_calls[call.n][0])
+        self.total.wake_waiting()
+
     def call_closed(self, call: Call, worst_tokens: int, no_cache: Decimal | None) -> None:
         run, (worst, _) = self.run, self._open_calls.pop(call.n)
-        self.total.in_flight.remove(worst)
+        if call.n not in self._deferred:
+            self.total.in_flight.remove(worst)
         run.tokens += call.tokens
         run.cost = total_of([run.cost, call.cost])
         run.no_cache_cost = total_of([run.no_cache_cost, no_cache])

@@ -16,6 +16,8 @@ def run_json(run: Run) -> Json:
         "model": run.model,
         "models": run.models,
         "policy": run.policy,
+        "client": run.client,
+        "idle": run.is_idle,
         "simulated": run.simulated,
         "tags": run.tags,
         "started": timestamp(run.created_at),

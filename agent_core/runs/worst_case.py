@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from agent_core.models.catalogue import Model
 from agent_core.models.pricing import Prices
+from agent_core.runs.stops import Stop
 from storage.records import Limits, Tokens
 
 
@@ -18,6 +19,8 @@ class WorstCase:
     prices: Prices | None
     writes_long: bool = False  # the request asks for a dearer, long-lived cache entry
     stated_charge: Decimal | None = None  # what such a call may cost, judging by the server's earlier charges
+    unbounded: int = 0  # tokens by which the prompt may be longer still, since its size cannot be known
+    lowered_by: Stop | None = None  # the limit for which `output` is less than was asked
 
     @property
     def tokens(self) -> int:

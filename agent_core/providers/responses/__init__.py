@@ -2,6 +2,7 @@
 
 from agent_core.providers.api import Api, named_error_event
 from agent_core.providers.openai_common import OPENAI, SDK, error_body
+from agent_core.providers.responses.capping import ResponsesCapping
 from agent_core.providers.responses.chains import Chain
 from agent_core.providers.responses.reader import PromptReader, read_response
 from agent_core.providers.responses.stream import StreamAssembler
@@ -29,5 +30,6 @@ RESPONSES = Api(
     error_body=error_body,
     error_event=_error_event,
     chain=Chain,
+    capping=ResponsesCapping(),
     compaction_path="/responses/compact",
 )
