@@ -31,56 +31,11 @@ _WORD = re.compile(r"\d+(?:\.\d+)*|[\u3040-\u9fff]|[^\W\d_]+")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ations?|ing|ed|es|e|s)$")
 _FIELD = re.compile(rf"\[{REF}\] (?:textbox|searchbox|combobox|button)")
 _COMMON = frozenset(
-    [
-        "a",
-        "according",
-        "an",
-        "and",
-        "are",
-        "as",
-        "at",
-        "be",
-        "by",
-        "can",
-        "did",
-        "do",
-        "does",
-        "find",
-        "for",
-        "from",
-        "give",
-        "how",
-        "i",
-        "in",
-        "is",
-        "it",
-        "its",
-        "many",
-        "me",
-        "much",
-        "of",
-        "on",
-        "one",
-        "open",
-        "or",
-        "page",
-        "say",
-        "tell",
-        "that",
-        "the",
-        "then",
-        "there",
-        "this",
-        "to",
-        "was",
-        "were",
-        "what",
-        "when",
-        "where",
-        "which",
-        "who",
-        "with",
-    ]
+    _WORD.findall(
+        "a according an and are as at be by can did do does find for from give how i in is it its many me "
+        "much of on one open or page say tell that the then there this to was were what when where which who "
+        "with"
+    )
 )
 
 
