@@ -75,6 +75,11 @@ MIGRATIONS: tuple[str, ...] = (
         ), 0) FROM calls WHERE run_id = runs.id
     );
 
+    CREATE INDEX calls_by_time ON calls (started_at, run_id, worst_cost);
+    CREATE INDEX runs_in_sandbox ON runs (id) WHERE simulated AND json_extract(spec, '$.sandbox') IS NOT NULL;
+    CREATE TABLE reservations (id TEXT UNIQUE, runner_id TEXT NOT NULL, at REAL NOT NULL, cost TEXT NOT NULL);
+    CREATE TABLE budget_warnings (day TEXT NOT NULL, daily REAL NOT NULL, PRIMARY KEY (day, daily));
+
     ALTER TABLE runs ADD COLUMN tags TEXT NOT NULL DEFAULT '{}';
     ALTER TABLE runs ADD COLUMN unverified TEXT;
     ALTER TABLE runs ADD COLUMN drift_kind TEXT;

@@ -162,6 +162,11 @@ class Run:
         return self.spec.get("command") or self.spec.get("client")
 
     @property
+    def is_in_sandbox(self) -> bool:
+        """Known to be simulated before its first call, since cachewatch itself hosts its model."""
+        return self.simulated and self.spec.get("sandbox") is not None
+
+    @property
     def can_be_killed(self) -> bool:
         """A silent runner may only be suspended, so a kill is left for it too."""
         return self.is_live or self.stop_kind == RUNNER_SILENT

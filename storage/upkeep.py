@@ -2,7 +2,7 @@
 
 import json
 
-from storage import queries
+from storage import budget, queries
 from storage.database import Database, StorageError, explained
 
 TABLES_BY_RUN = ("calls", "actions", "events", "controls", "run_blobs", "fingerprints")
@@ -22,6 +22,7 @@ async def delete_runs(database: Database, run_ids: list[str]) -> None:
                 f"run {run_id} may go on: its runner is only suspended, so wake or end that first"
             )
         studies = await database.rows(f"SELECT DISTINCT study_id FROM runs WHERE id IN {_CHOSEN}", chosen)
+        await budget.keep_spent(connection, *chosen)
         await connection.execute(f"DELETE FROM runs WHERE id IN {_CHOSEN}", chosen)
         for table in TABLES_BY_RUN:
             await connection.execute(f"DELETE FROM {table} WHERE run_id IN {_CHOSEN}", chosen)

@@ -6,8 +6,8 @@ import logging
 import os
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from itertools import groupby
 from pathlib import Path
 from secrets import token_hex
@@ -47,6 +47,7 @@ _STATEMENTS = {
 }
 _SAVE_BLOB = "INSERT OR IGNORE INTO blobs VALUES (?, ?, ?)"
 _LINK_BLOB = "INSERT OR IGNORE INTO run_blobs VALUES (?, ?)"
+_RELEASE = "DELETE FROM reservations WHERE id = ?"
 _RENEW_LEASE = (
     "INSERT INTO runners (id, pid, heartbeat) VALUES (?, ?, ?) "
     "ON CONFLICT DO UPDATE SET heartbeat = excluded.heartbeat WHERE NOT revoked"
@@ -73,6 +74,7 @@ class Writer:
         # Runs that were resumed elsewhere or deleted while this runner was silent. Their rows are dropped.
         self.lost: set[str] = set()
         self.unwritable: dict[str, str] = {}  # runs of which SQLite refused a row, with its words
+        self._listeners: list[Callable[[Record], None]] = []
         self._queue: list[_Row] = []
         self._writing: list[_Row] = []  # taken from the queue, and not committed yet
         self._runs: dict[str, Run] = {}
@@ -91,6 +93,22 @@ class Writer:
         self._has_work.set()
         if self.on_save:
             self.on_save(record)
+        for listener in self._listeners:
+            listener(record)
+
+    @contextmanager
+    def listening(self, listener: Callable[[Record], None]) -> Iterator[None]:
+        """Inside, the listener gets each record as it is saved. It must be quick, and must not raise."""
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    def release(self, reservation: str) -> None:
+        """Give back what was set aside of the daily budget, in one commit with all that is queued."""
+        self._queue.append(_Row(_RELEASE, "", (reservation,)))
+        self._has_work.set()
 
     @property
     def unwritten_calls(self) -> int:

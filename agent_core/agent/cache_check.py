@@ -15,7 +15,7 @@ from PIL import Image as Pillow
 from agent_core.agent import prompts
 from agent_core.agent.caller import Caller
 from agent_core.agent.conversation import Conversation
-from agent_core.agent.setup import prepare
+from agent_core.agent.setup import Setup, prepare
 from agent_core.agent.steering import Steering
 from agent_core.config.settings import Config
 from agent_core.providers.client import Client
@@ -23,6 +23,7 @@ from agent_core.runs import stops
 from agent_core.runs.controls import follow_controls
 from agent_core.runs.ledger import Ledger
 from agent_core.runs.miss_tracker import MissTracker
+from agent_core.runs.oversight import oversee
 from agent_core.runs.spec import RunSpec
 from agent_core.runs.state import RunState, new_id
 from agent_core.runs.worst_case import TotalCap
@@ -41,8 +42,13 @@ INSTRUCTION = "This is a test of the connection. At every turn, call the read to
 async def check_cache(writer: Writer, model: str, base_url: str | None, config: Config) -> Run:
     """The calls take a run's own path, and are recorded as one. It ends `answered` only if they hit."""
     setup = prepare(RunSpec(TASK, model, base_url=base_url), config)
-    run = Run(new_id(), TASK, model, setup.policy.name, time.time(), spec=setup.spec.to_json())
-    state, misses = RunState(writer, run, TotalCap(MOST_COST)), MissTracker()
+    async with oversee(writer, config) as daily:
+        return await _checked(writer, setup, TotalCap(MOST_COST, daily))
+
+
+async def _checked(writer: Writer, setup: Setup, total: TotalCap) -> Run:
+    run = Run(new_id(), TASK, setup.spec.model, setup.policy.name, time.time(), spec=setup.spec.to_json())
+    state, misses = RunState(writer, run, total), MissTracker()
     preamble = prompts.preamble(run.id, setup.page)
     conversation = Conversation(setup, state, misses, preamble, History.begin(INSTRUCTION))
     state.start_clock()

@@ -65,6 +65,8 @@ class Caller:
         while True:
             await self._wait_turn()
             await self._steering.wait_if_paused()
+            if self._state.total.daily:
+                await self._state.total.daily.refresh()
             draft, kind, last_for = self._draft()
             if draft.plan.choice:
                 self._state.announce_choice(draft.plan.choice)
@@ -86,8 +88,11 @@ class Caller:
         draft = conversation.draft(compaction.REQUEST if summarises else None)
         if stop := admission.last_call_stop(state, self._worst_case(draft)):
             # What is left of a shared cap is better spent on runs that have something to show.
-            is_wanted_elsewhere = state.total.sharers > 1 or state.total.used > 0
-            if not state.run.calls and is_wanted_elsewhere and stop.reason == limits.TOTAL_COST.reason:
+            shared = [limit for limit in limits.LIMITS if limit.is_shared and limit.reason == stop.reason]
+            is_wanted_elsewhere = any(
+                state.total.sharers > 1 or limit.used(state.run, state.total) for limit in shared
+            )
+            if not state.run.calls and is_wanted_elsewhere:
                 raise Stopped(stop)
             return conversation.draft(prompts.LAST_CALL), "step", stop
         return draft, "compaction" if summarises else "step", None
@@ -110,7 +115,6 @@ class Caller:
 
     async def _call(self, draft: Draft, kind: CallKind, is_new_prune: bool) -> tuple[OpenCall, Reading]:
         conversation, planned_under = self._conversation, self._state.run.limits
-        self._state.doing("waiting for room under the total cost limit")
         worst = await admission.admit(self._state, self._worst_case(draft))
         self._check_unsteered(planned_under)
         request = conversation.with_output(draft, worst.output)

@@ -12,12 +12,15 @@ from agent_core.agent.loop import Agent, Ending, Shared
 from agent_core.agent.setup import Setup
 from agent_core.agent.steering import Steering
 from agent_core.browser.pool import BrowserPool
+from agent_core.config.settings import load_config
 from agent_core.providers.client import Account, Client
 from agent_core.runs import stops
+from agent_core.runs.budget import DailyBudget
 from agent_core.runs.controls import ControlReader, follow_controls
 from agent_core.runs.ledger import Ledger
 from agent_core.runs.limit_values import DEFAULT_TOTAL_COST, overlaid
 from agent_core.runs.miss_tracker import MissTracker
+from agent_core.runs.oversight import oversee
 from agent_core.runs.spec import Capacity
 from agent_core.runs.state import RunState, new_id
 from agent_core.runs.worst_case import TotalCap
@@ -44,10 +47,11 @@ class Runner:
         pool: BrowserPool,
         clients: dict[Account, Client],
         capacity: Capacity,
+        daily: DailyBudget | None,
         compares: bool,
     ) -> None:
         self.total = TotalCap(
-            capacity.total_cost or DEFAULT_TOTAL_COST, is_default=capacity.total_cost is None
+            capacity.total_cost or DEFAULT_TOTAL_COST, daily, is_default=capacity.total_cost is None
         )
         self.is_interrupted = False
         self._writer = writer
@@ -139,6 +143,7 @@ async def open_runner(writer: Writer, setups: Sequence[Setup], capacity: Capacit
     """Ready to start any of these setups. Leaving it interrupts the runs that are still live."""
     accounts = {setup.account for setup in setups}
     async with AsyncExitStack() as held:
+        daily = await held.enter_async_context(oversee(writer, load_config()))
         # Importing an SDK takes as long as starting the browser, so the two go side by side.
         importing = asyncio.create_task(asyncio.to_thread(lambda: {key: Client(key) for key in accounts}))
         pool = await held.enter_async_context(BrowserPool(capacity.headed, capacity.browser_urls))
@@ -148,7 +153,7 @@ async def open_runner(writer: Writer, setups: Sequence[Setup], capacity: Capacit
         controls = await held.enter_async_context(follow_controls(writer))
         specs = [setup.spec for setup in setups]
         policies = {(spec.policy, spec.history_budget, spec.page_pointers) for spec in specs}
-        runner = Runner(writer, controls, pool, clients, capacity, compares=len(policies) > 1)
+        runner = Runner(writer, controls, pool, clients, capacity, daily, compares=len(policies) > 1)
         try:
             yield runner
         finally:

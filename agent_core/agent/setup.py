@@ -67,6 +67,8 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, nee
         raise SetupError(how_to_price(name))
     if model.prices is None and (spec.limits.cost is not None or under_total_cap):
         raise SetupError(f"a cost limit is set, and cannot hold, since {how_to_price(name)}; they may be 0")
+    if model.prices is None and config.budget and spec.sandbox is None:
+        raise SetupError(f"a daily budget is set, and cannot hold, since {how_to_price(name)}; they may be 0")
     if needs_key and spec.sandbox is None:
         account = Account.from_environment(name.provider, spec.base_url)
     else:

@@ -1,16 +1,17 @@
-"""The user's config file: defaults for options, and models' prices."""
+"""The user's config file: defaults for options, models' prices and the daily budget."""
 
 import os
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 from platformdirs import user_config_path
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from agent_core.config.files import Table, read_toml
 
 Price = Annotated[Decimal, Field(ge=0, le=100_000)]  # US dollars a million tokens
+USUAL_WARNING_SHARE = Decimal("0.8")
 
 
 class PriceTable(Table):
@@ -32,9 +33,28 @@ class ModelEntry(Table):
     max_output: int | None = Field(default=None, ge=256)
 
 
+class Budget(Table):
+    """In US dollars, for everything that shares the database."""
+
+    daily: Decimal = Field(ge=0, le=1_000_000)
+    warn_at: Decimal | None = Field(default=None, gt=0)
+    on_warning: str | None = None  # a command for the shell
+
+    @property
+    def warning_level(self) -> Decimal:
+        return self.warn_at or self.daily * USUAL_WARNING_SHARE
+
+    @model_validator(mode="after")
+    def _check_level(self) -> Self:
+        if self.warning_level > self.daily:
+            raise ValueError("warn_at is in dollars, and must be at most daily")
+        return self
+
+
 class Config(Table):
     defaults: dict[str, object] = Field(default_factory=dict)  # checked by the options that they stand for
     models: dict[str, ModelEntry] = Field(default_factory=dict)
+    budget: Budget | None = None
 
     @field_validator("models")
     @classmethod

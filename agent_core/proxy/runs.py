@@ -10,13 +10,14 @@ from agent_core.providers.chains import Chain
 from agent_core.providers.reading import PromptReader
 from agent_core.proxy.matching import Matcher
 from agent_core.proxy.refusal import Refusal
-from agent_core.runs import stops
+from agent_core.runs import limits, stops
 from agent_core.runs.drift import DriftTracker
 from agent_core.runs.ledger import Ledger
 from agent_core.runs.miss_tracker import MissTracker
 from agent_core.runs.state import RunState
 from agent_core.runs.stops import Stop
 from policies.prompt import Prompt
+from storage.budget import start_of_day
 from storage.records import Control, Run
 
 TASK_CHARS = 2000
@@ -106,7 +107,15 @@ class ProxiedRun:
             self.state.end(stops.CLOSED(reason), self.answer)
             self._say(f"run {self.run.id} closed: {reason}")
 
+    def waited_for_a_new_day(self, now: float) -> bool:
+        """The daily budget is the one limit whose stop lapses."""
+        return (
+            limits.DAILY.reason.stopped(self.run)
+            and (self.run.ended_at or now) < start_of_day(now).timestamp()
+        )
+
     def reopen(self) -> None:
+        self.refusal = None
         self.state.reopen("the conversation went on", keep_answer=False)
         self.state.start_clock()
 

@@ -20,6 +20,8 @@ from agent_core.proxy.runs import Say
 from agent_core.proxy.supervisor import Supervisor
 from agent_core.proxy.upstream import LONGEST_HEADER, Upstream
 from agent_core.runs.controls import follow_controls, repeat
+from agent_core.runs.oversight import oversee
+from agent_core.runs.worst_case import TotalCap
 from storage.writer import open_writer
 
 GRACE_SECONDS = 3.0  # for the calls in flight when the proxy stops
@@ -68,8 +70,9 @@ async def serve(database: Path, options: ProxyOptions, config: Config, say: Say)
     async with AsyncExitStack() as stack:
         writer = await stack.enter_async_context(open_writer(database))
         writer.on_notice = say
+        total = TotalCap(options.total_cost, await stack.enter_async_context(oversee(writer, config)))
         supervisor = Supervisor(
-            writer, await stack.enter_async_context(follow_controls(writer)), options, config, say
+            writer, await stack.enter_async_context(follow_controls(writer)), options, config, say, total
         )
         stack.callback(supervisor.close_all, "the proxy was stopped")
         stack.callback(asyncio.create_task(repeat(supervisor.tidy)).cancel)

@@ -10,6 +10,7 @@ from agent_core.providers.requests import Request
 from agent_core.proxy.grouping import Conversations, Evidence, same_instructions
 from agent_core.proxy.matching import Matcher
 from agent_core.proxy.options import ProxyOptions
+from agent_core.proxy.refusal import Refusal
 from agent_core.proxy.runs import Conversation, ProxiedRun, Say, task_of
 from agent_core.runs import admission, stops
 from agent_core.runs.controls import ControlReader
@@ -19,6 +20,7 @@ from agent_core.runs.state import RunState, new_id
 from agent_core.runs.stops import Stopped
 from agent_core.runs.worst_case import TotalCap, WorstCase
 from policies.prompt import Prompt
+from storage.database import StorageError
 from storage.records import Run
 from storage.writer import Writer
 
@@ -28,12 +30,18 @@ POLICY = "proxied"
 
 class Supervisor:
     def __init__(
-        self, writer: Writer, controls: ControlReader, options: ProxyOptions, config: Config, say: Say
+        self,
+        writer: Writer,
+        controls: ControlReader,
+        options: ProxyOptions,
+        config: Config,
+        say: Say,
+        total: TotalCap,
     ) -> None:
         self.writer, self.controls, self.options, self.say = writer, controls, options, say
         self.models = UpstreamModels(config, options.upstream)
         self.conversations = Conversations(options.idle_seconds)
-        self._total = TotalCap(options.total_cost)
+        self._total = total
         self._active: dict[str, ProxiedRun] = {}  # live, or with calls in flight
         self._backlog: int | None = None  # None while the database is in order
 
@@ -45,7 +53,7 @@ class Supervisor:
             owner = found.owner
         else:
             owner = named or (found.owner if found else self._start(request, evidence))
-        if owner.run.status == "closed":
+        if owner.run.status == "closed" or owner.waited_for_a_new_day(now):
             owner.reopen()
             self._activate(owner)
         if found is None or found.owner is not owner or _is_side_call(found, evidence, prompt):
@@ -83,13 +91,15 @@ class Supervisor:
     async def admit(self, owner: ProxiedRun, worst: WorstCase, request: Request) -> None:
         """Wait until the call fits beside those in flight. Raises the run's refusal if it never will."""
         has_cost_limit = owner.run.limits.cost is not None or self.options.total_cost is not None
-        if has_cost_limit and request.model.prices is None:
+        if (has_cost_limit or self._total.daily) and request.model.prices is None:
             owner.stop(stops.UNPRICED(how_to_price(request.model.name)))
         owner.waiting += 1
         try:
             await admission.admit(owner.state, worst, least_output=worst.output)
         except Stopped as stopped:
             raise replace(owner.stop(stopped.stop)) from None
+        except StorageError as error:
+            raise Refusal(503, "budget_unknown", f"the daily budget cannot be checked: {error}") from None
         finally:
             owner.waiting -= 1
 

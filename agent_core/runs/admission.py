@@ -29,21 +29,30 @@ async def admit(state: RunState, call: WorstCase, least_output: int = LEAST_OUTP
 
     Raises `NoRoom` if not even `least_output` fits. Enter the call in the ledger before the next `await`.
     """
+    daily = state.total.daily if limits.DAILY in _in_force(state, call) else None
     while True:
+        if daily:
+            await daily.refresh()
         state.raise_if_stopped()
         state.skip_suspension()
         fitted = call
-        in_force = limits.in_force(state.run, state.total)
+        in_force = _in_force(state, call).items()
         for limit, amount in in_force:
             fitted = _fitted(fitted, limit, amount, _used_by_ended_calls(limit, state), least_output)
         for limit, amount in in_force if call.unbounded else ():
             fitted = _bounded(fitted, limit, amount, _used_by_ended_calls(limit, state))
         fitted = replace(fitted, prompt=fitted.prompt + fitted.unbounded, unbounded=0)
-        if all(
-            limit.used(state.run, state.total) + limit.of_call(fitted) <= amount for limit, amount in in_force
-        ):
+        if full := _limits_to_wait_for(state, fitted):
+            state.doing(f"waiting for room under {next(iter(full.values()))}")
+            await state.total.changed()
+        elif daily is None:
             return fitted
-        await state.total.changed()
+        else:
+            async with daily.reserving(fitted.cost) as is_reserved:
+                state.raise_if_stopped()
+                # Other calls of this process may have gone out meanwhile.
+                if is_reserved and _limits_to_wait_for(state, fitted).keys() <= {limits.DAILY}:
+                    return fitted
 
 
 def limit_without_room(run: Run, call: WorstCase) -> str | None:
@@ -60,7 +69,7 @@ def last_call_stop(state: RunState, call: WorstCase) -> Stop | None:
     """The limit that might not allow another call after this one, if there is one."""
     run, prompt = state.run, call.prompt
     answer = replace(call, prompt=prompt + min(STEP_GROWTH, prompt // 2), output=ANSWER_OUTPUT)
-    for limit, amount in limits.in_force(run, state.total):
+    for limit, amount in _in_force(state, call).items():
         used = _used_by_ended_calls(limit, state)
         needed = limit.of_call(call.with_output(LEAST_OUTPUT)) + limit.of_call(answer)
         if limit.is_shared:
@@ -72,7 +81,24 @@ def last_call_stop(state: RunState, call: WorstCase) -> Stop | None:
     return None
 
 
+def _in_force(state: RunState, call: WorstCase) -> dict[Limit, Amount | float]:
+    """A model that costs nothing is not held up by what others have spent today."""
+    in_force = limits.in_force(state.run, state.total)
+    return {limit: amount for limit, amount in in_force if call.cost or limit is not limits.DAILY}
+
+
+def _limits_to_wait_for(state: RunState, call: WorstCase) -> dict[Limit, str]:
+    """Those that have no room for the call beside the calls in flight, each in words."""
+    return {
+        limit: limit.template.format(amount)
+        for limit, amount in _in_force(state, call).items()
+        if limit.used(state.run, state.total) + limit.of_call(call) > amount
+    }
+
+
 def _used_by_ended_calls(limit: Limit, state: RunState) -> Amount:
+    if limit is limits.DAILY and state.total.daily:
+        return state.total.daily.today.spent
     in_flight = state.total.in_flight if limit.is_shared else state.in_flight
     return limit.used(state.run, state.total) - sum(map(limit.of_call, in_flight))
 

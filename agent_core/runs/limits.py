@@ -19,7 +19,7 @@ class Limit:
     amount: Callable[[Run, TotalCap], Amount | float | None]  # None: it is not set
     used: Callable[[Run, TotalCap], Amount]  # with the calls in flight at their worst
     of_call: Callable[[WorstCase], Amount]
-    is_shared: bool = False  # by all the runs of one command
+    is_shared: bool = False  # by all the runs of one command, at the least
 
     @property
     def reason(self) -> StopReason:
@@ -65,7 +65,15 @@ TOTAL_COST = Limit(
     of_call=lambda call: call.cost,
     is_shared=True,
 )
-LIMITS = [STEPS, TIME, TOKENS, COST, TOTAL_COST]
+DAILY = Limit(
+    "daily_budget",
+    "the daily budget of ${:f}",
+    amount=lambda run, total: total.daily.amount if total.daily and not run.is_in_sandbox else None,
+    used=lambda _, total: total.daily.today.used if total.daily else 0,
+    of_call=lambda call: call.cost,
+    is_shared=True,
+)
+LIMITS = [STEPS, TIME, TOKENS, COST, TOTAL_COST, DAILY]
 
 
 def in_force(run: Run, total: TotalCap) -> list[tuple[Limit, Amount | float]]:

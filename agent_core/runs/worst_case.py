@@ -1,11 +1,13 @@
 """The most that a call can come to, which is what limits count until the provider has counted it."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from agent_core.models.catalogue import Model
 from agent_core.models.pricing import Prices
+from agent_core.runs.budget import POLL_SECONDS, DailyBudget
 from agent_core.runs.stops import Stop
 from storage.records import Limits, Tokens
 
@@ -76,8 +78,11 @@ class StatedCharges:
 class TotalCap:
     """What the runs of one command may spend together, and what they have."""
 
-    def __init__(self, amount: Decimal | None, *, is_default: bool = False) -> None:
+    def __init__(
+        self, amount: Decimal | None, daily: DailyBudget | None = None, *, is_default: bool = False
+    ) -> None:
         self.amount = amount
+        self.daily = daily  # which they share with other commands too
         self._is_default = is_default
         self.used = Decimal(0)  # with the calls in flight at their worst
         self.in_flight: list[WorstCase] = []
@@ -91,7 +96,9 @@ class TotalCap:
 
     async def changed(self) -> None:
         """Wait until a call has ended, or a run was stopped or steered."""
-        await self._changed.wait()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POLL_SECONDS if self.daily else None):
+                await self._changed.wait()
 
     def wake_waiting(self) -> None:
         self._changed.set()

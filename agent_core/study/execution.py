@@ -10,7 +10,7 @@ from agent_core.runs import stops
 from agent_core.runs.state import RunState, new_id
 from agent_core.study.design import Design
 from agent_core.study.matrix import Condition
-from agent_core.study.progress import Progress, cap_that_stopped, is_result, spent_at_most
+from agent_core.study.progress import Progress, is_result, ran_out_of_money, spent_at_most
 from storage import studies, upkeep
 from storage.database import open_database
 from storage.records import Run, Study
@@ -47,7 +47,7 @@ async def start_runs(
 
     def when_done(task: asyncio.Task[None]) -> None:
         ended = unfinished.pop(task)
-        if ended.stop and cap_that_stopped(ended.run):
+        if ended.stop and ran_out_of_money(ended.run):
             for state in unfinished.values():
                 if not state.run.calls:
                     state.request_stop(ended.stop)

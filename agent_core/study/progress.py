@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from agent_core.runs import stops
-from agent_core.runs.limits import TOTAL_COST
+from agent_core.runs.limits import DAILY, TOTAL_COST
 from agent_core.study.design import Design
 from agent_core.study.matrix import Cell, cells
 from agent_core.study.settings import RunSettings, Settings
@@ -38,9 +38,14 @@ def cap_that_stopped(run: Run) -> Decimal | None:
     return run.stop_limit if TOTAL_COST.reason.stopped(run) else None
 
 
+def ran_out_of_money(run: Run) -> bool:
+    """Of the money that it shared with other runs."""
+    return cap_that_stopped(run) is not None or DAILY.reason.stopped(run)
+
+
 def is_result(run: Run) -> bool:
     """Whether a run's ending says something about its condition, and not just about the study's luck."""
-    if run.is_live or run.status == "interrupted" or stops.STUDY_KILLED.stopped(run) or cap_that_stopped(run):
+    if run.is_live or run.status == "interrupted" or stops.STUDY_KILLED.stopped(run) or ran_out_of_money(run):
         return False
     return run.status not in ("failed", "killed") or run.tokens.total > 0
 

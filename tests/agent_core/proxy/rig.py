@@ -108,11 +108,11 @@ class Rig:
 
 
 @asynccontextmanager
-async def proxying(folder, upstream, **options):
+async def proxying(folder, upstream, config=None, **options):
     said, path = [], folder / "proxy.db"
     async with (
         open_database(path) as database,
-        serve(path, ProxyOptions(upstream, port=0, **options), Config(), said.append) as url,
+        serve(path, ProxyOptions(upstream, port=0, **options), config or Config(), said.append) as url,
         aiohttp.ClientSession(auto_decompress=False, connector=aiohttp.TCPConnector(limit=0)) as http,
     ):
         rig = Rig(url, database, http, said)
@@ -133,8 +133,8 @@ async def before_sandbox(folder, sandbox=None, **options):
         yield rig
 
 
-async def answer(request):
-    return web.json_response(REPLY)
+async def answer(request, reply=REPLY):
+    return web.json_response(reply)
 
 
 @asynccontextmanager

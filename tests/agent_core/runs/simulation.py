@@ -99,11 +99,14 @@ class Process:
 
     def turn(self, times):
         """Turn the loop so often, and then on until it holds no lock on the database."""
-        while times > 0 or (hasattr(self, "writer") and self.writer._committing.locked()):
+        while times > 0 or (hasattr(self, "writer") and self._holds_lock()):
             self._loop.call_soon(self._loop.stop)
             self._loop.run_forever()
             time.sleep(0)
             times -= 1
+
+    def _holds_lock(self):
+        return self.writer._committing.locked() or self.writer.database._writing.locked()
 
     def start(self, setup):
         started = self.runner.start(setup)

@@ -30,10 +30,11 @@ from hypothesis.stateful import (
 )
 
 from agent_core.agent.setup import prepare
-from agent_core.config.settings import Config
+from agent_core.config.settings import Budget, Config
 from agent_core.errors import SetupError
 from agent_core.runs.spec import RunSpec
 from storage import queries
+from storage.budget import start_of_day
 from storage.database import StorageError
 from storage.records import Limits, Run
 from storage.rows import from_row
@@ -42,6 +43,7 @@ from tests.support.paper import PaperPool
 from tests.support.rig import LOCAL, SONNET
 
 COSTS = st.sampled_from([Decimal("1.5"), Decimal("0.4"), Decimal("0.1")])
+DAILY = st.sampled_from([Decimal("0.6"), None, Decimal("1.5")])
 LIMITS = st.builds(Limits, st.sampled_from([8, 4, 2]), st.sampled_from([10**6, 40_000, 9000]), COSTS)
 ROUNDS = st.lists(st.lists(st.sampled_from(REPLIES), min_size=3, max_size=3), min_size=1, max_size=3)
 TALLY = Counter()  # over all examples, for the soak to report
@@ -61,14 +63,16 @@ MALFORMED = [
 @cache
 def setup_for(model):
     spec = RunSpec("Find it.", model, base_url="http://127.0.0.1:1/v1", screenshots="off", sandbox={})
-    return prepare(spec, Config())
+    setup = prepare(spec, Config())
+    return replace(setup, spec=replace(spec, sandbox=None)) if model == SONNET else setup  # for the budget
 
 
 class Runners(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.path, self.patch = Path(mkdtemp(), "runs.db"), pytest.MonkeyPatch()
-        self.skipped, real, pool = 0.0, time.time, PaperPool()
+        real, pool, self.midnight = time.time, PaperPool(), start_of_day(time.time()).timestamp()
+        self.skipped, self.daily = self.midnight - real() + 1, None
         pool.page_chars = 400
         self.patch.setattr(time, "time", lambda: real() + self.skipped)
         self.patch.setattr("agent_core.agent.runner.BrowserPool", pool)
@@ -103,6 +107,8 @@ class Runners(RuleBasedStateMachine):
         [(rows,)] = self.file.execute(
             "SELECT count(*) FROM calls WHERE run_id = ? AND state != 'rejected'", [run.id]
         )
+        today = sum(other.cost for other in self.sent if other.cost != FLAT_CHARGE)
+        is_first_day = time.time() < self.midnight + 23 * 3600
         checks = {
             "a call after a kill": call.run_id not in self.killed,
             "a call without the lease": self.owners[call.run_id] is call.process,
@@ -111,6 +117,7 @@ class Runners(RuleBasedStateMachine):
             "the token limit": sum(other.tokens.total for other in billed) <= limits.tokens,
             "the cost limit": not is_priced or sum(other.cost for other in billed) <= limits.cost,
             "the total": not all_priced or sum(other.cost for other in together) <= call.process.total_cost,
+            "the daily budget": not (self.daily and is_first_day) or today <= self.daily,
         }
         self.violations += [name for name, holds in checks.items() if not holds]
 
@@ -153,8 +160,10 @@ class Runners(RuleBasedStateMachine):
         )
         return run_id
 
-    @initialize(total=COSTS, limits=LIMITS, rounds=ROUNDS)
-    def begin(self, total, limits, rounds):
+    @initialize(total=COSTS, limits=LIMITS, rounds=ROUNDS, daily=DAILY)
+    def begin(self, total, limits, rounds, daily):
+        self.daily, config = daily, Config(budget=daily and Budget(daily=daily))
+        self.patch.setattr("agent_core.agent.runner.load_config", lambda: config)
         self.an_awake_process(total)
         self.file = sqlite3.connect(self.path, isolation_level=None, timeout=30)
         self.file.row_factory = sqlite3.Row
