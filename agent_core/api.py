@@ -55,6 +55,7 @@ class Job:
     ignore_certificate_errors: bool = False
     page_pointers: bool | None = None
     small_model: bool = False
+    collect: bool = True
     tags: Mapping[str, str] | None = None
 
 
@@ -143,6 +144,7 @@ def _spec(job: Job) -> RunSpec:
         screenshots=job.screenshots,
         page_pointers=job.page_pointers,
         small_model=job.small_model,
+        collect=job.collect,
         allow_domains=_names(job.allow_domains),
         secrets=_names(job.secrets),
         login=None if job.login is None else str(Path(job.login)),

@@ -81,6 +81,8 @@ MIGRATIONS: tuple[str, ...] = (
     CREATE TABLE budget_warnings (day TEXT NOT NULL, daily REAL NOT NULL, PRIMARY KEY (day, daily));
 
     ALTER TABLE runs ADD COLUMN tags TEXT NOT NULL DEFAULT '{}';
+    ALTER TABLE runs ADD COLUMN table_rows TEXT;
+    ALTER TABLE actions ADD COLUMN collected TEXT;
     ALTER TABLE runs ADD COLUMN unverified TEXT;
     ALTER TABLE runs ADD COLUMN drift_kind TEXT;
     ALTER TABLE runs ADD COLUMN stop_kind TEXT;

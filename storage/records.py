@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any, Literal
 
 Json = dict[str, Any]
+Row = dict[str, str | None]  # of a run's table: `url`, then each field
 Status = Literal["running", "paused", "answered", "limit", "killed", "failed", "interrupted", "closed"]
 LIVE_STATUSES: tuple[Status, ...] = ("running", "paused")
 MissCause = Literal[
@@ -110,6 +111,7 @@ class Run:
     stop_kind: str | None = None  # the same for code: the name of a `StopReason`
     stop_limit: Decimal | None = None  # the amount of the limit that stopped it
     answer: str | None = None
+    table_rows: list[Row] | None = None  # what `collect` has read
     simulated: bool = False
     spec: Json = field(default_factory=dict)  # all that is needed to start the run again
     limits: Limits = Limits()
@@ -217,6 +219,7 @@ class Action:
     title: str = ""
     text: str | None = None  # document: what the model was told
     screenshot: str | None = None  # blob: a JPEG
+    collected: Json | None = None  # of `collect`: its `step`, and the `list_url` of the page with its list
 
 
 @dataclass(frozen=True, slots=True)

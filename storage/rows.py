@@ -39,6 +39,8 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "models": json.loads,
     "tags": json.loads,
     "unverified": json.loads,
+    "table_rows": json.loads,
+    "collected": json.loads,
     "spec": json.loads,
     "definition": json.loads,
     "tokens": lambda text: Tokens(**json.loads(text)),

@@ -5,6 +5,7 @@ from base64 import b64encode
 from dataclasses import replace
 
 from agent_core.agent import prompts
+from agent_core.browser.collecting.table import RunTable
 from agent_core.browser.observation import BrowserLost, Observation
 from agent_core.browser.options import PageOptions
 from agent_core.browser.pool import BrowserPool
@@ -24,6 +25,7 @@ class Browsing:
         self._state = state
         self._session: Session | None = None
         self._reopenings = 0
+        self._table = RunTable(state.run.table_rows or (), state.collected, state.doing)
 
     async def open(self, position: int, lead: str = "") -> Result:
         """The page that the run starts or resumes on."""
@@ -58,6 +60,7 @@ class Browsing:
         while True:
             try:
                 self._session = await self._pool.open(self._options, self.saved)
+                self._session.collect_into(self._table)
                 seen = await self._session.start()
                 return _led_by(f"{lead}\n", seen) if lead else seen
             except BrowserLost as lost:
@@ -81,6 +84,7 @@ class Browsing:
         action.state, action.seconds = "error" if seen.is_error else "done", time.monotonic() - began
         action.url, action.title, action.text = seen.url, seen.title, state.packer.put(seen.text)
         action.screenshot = state.packer.put_bytes(shot.jpeg) if shot else None
+        action.collected = seen.collected
         state.acted(action)
         image = Image(b64encode(shot.jpeg).decode(), shot.width, shot.height) if shot else None
         return Result(seen.text, call_id, image, seen.is_error, seen.full_text)

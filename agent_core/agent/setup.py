@@ -134,6 +134,7 @@ def _page_options(spec: RunSpec) -> PageOptions:
         download_dir=path(spec.download_dir),
         login=path(spec.login),
         http_auth=http_auth,
+        collect=spec.collect and not spec.small_model,
         excerpts_for=spec.task if spec.small_model else None,
         ignore_certificate_errors=spec.ignore_certificate_errors,
     )

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from storage.records import Json
+
 
 class BrowserLost(Exception):
     """The browser, or the connection to it, is gone."""
@@ -28,3 +30,5 @@ class Observation:
     title: str
     screenshot: Screenshot | None
     is_error: bool
+    collected: Json | None = None
+    """For `Action.collected`."""

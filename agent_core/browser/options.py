@@ -26,6 +26,7 @@ class PageOptions:
     login: Path | None = None
     http_auth: tuple[HttpAuth, ...] = ()
     ignore_certificate_errors: bool = False
+    collect: bool = True
     excerpts_for: str | None = None  # a task: of a long page, only the passages that fit it are shown
 
     def check(self) -> None:

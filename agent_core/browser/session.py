@@ -13,6 +13,7 @@ from playwright.async_api import Error
 from agent_core.browser.actions.base import Browser, Outcome
 from agent_core.browser.actions.looking import MAX_WAIT_SECONDS
 from agent_core.browser.checkpoints import Checkpoints
+from agent_core.browser.collecting.table import RunTable
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.dialogs import DialogOpen
 from agent_core.browser.documents.viewer import Viewer
@@ -63,6 +64,9 @@ class Session:
         self._observer = Observer(windows, rules, options, deadlines)
         self._viewer = Viewer(windows, options)
         self._title = ""
+
+    def collect_into(self, table: RunTable) -> None:
+        self._browser.table = table
 
     async def start(self) -> Observation:
         """Open the checkpoint's page, else the start URL, else a blank page."""
@@ -174,7 +178,8 @@ class Session:
         return f"The tab at {quote(tab.url, secrets)} {fate} and was replaced by a blank one. Use navigate."
 
     def _wants_picture(self, step: _Step, last: bool) -> bool:
-        return step.outcome.picture or (self._options.screenshots == "every-step" and (last or step.failed))
+        is_due = (last and not step.outcome.unseen) or step.failed
+        return step.outcome.picture or (self._options.screenshots == "every-step" and is_due)
 
     async def _look(self, step: _Step, last: bool) -> tuple[PageText | None, Screenshot | None]:
         if not await self._viewer.open_download() and not self._viewer.page:
@@ -216,6 +221,7 @@ class Session:
             title=self._title,
             screenshot=screenshot,
             is_error=step.failed,
+            collected=step.outcome.collected,
         )
 
     def _show(self, step: _Step, page: PageText | None) -> Shown:

@@ -1,9 +1,10 @@
 """A run's tabs, which of them the model is in, and what happened there that it should be told."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
-from playwright.async_api import BrowserContext, Download, Error, FileChooser, Page
+from playwright.async_api import BrowserContext, Dialog, Download, Error, FileChooser, Page
 
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.dialogs import Dialogs
@@ -30,12 +31,13 @@ class Windows:
         self._secrets = options.secrets
         self._deadlines = deadlines
         self._tabs: dict[int, Tab] = {}
+        self._background: dict[Page, Tab] = {}
         self._opened = 0
         self._notes: list[str] = []
         self._popups: list[Page] = []
         self._no_popup_due = asyncio.Event()
         self._no_popup_due.set()
-        context.on("dialog", self.dialogs.on_dialog)
+        context.on("dialog", self._on_dialog)
         context.on("page", self._on_page)
 
     def tell(self, note: str) -> None:
@@ -50,13 +52,29 @@ class Windows:
         return notes
 
     def has_frame(self, frame_id: str) -> bool:
-        return any(frame_id in tab.frame_ids for tab in self._tabs.values())
+        return any(frame_id in tab.frame_ids for tab in (*self._tabs.values(), *self._background.values()))
 
     async def open_blank(self) -> None:
         page = await self.context.new_page()
         self._popups.remove(page)
         await self._adopt(page)
         self.context_id = self.current.context_id
+
+    @asynccontextmanager
+    async def background_tab(self) -> AsyncIterator[Tab]:
+        """A tab that the model is never in. Its dialogs, downloads and popups are turned away."""
+        page = await self.context.new_page()
+        self._popups.remove(page)
+        page.remove_listener("download", self._on_download)
+        page.on("download", _cancel)
+        page.on("popup", self._close_popup)
+        try:
+            self._background[page] = await Tab.attach(page, self._deadlines, lambda: None)
+            yield self._background[page]
+        finally:
+            with suppress(Error, TimeoutError):
+                await asyncio.wait_for(page.close(), self._deadlines.housekeeping)
+            self._background.pop(page, None)
 
     async def settle(self) -> bool:
         """Let the action play out, following tabs that open and close. True if a click missed."""
@@ -150,6 +168,18 @@ class Windows:
         self._popups.append(page)
         self._no_popup_due.set()
 
+    async def _close_popup(self, page: Page) -> None:
+        self._popups.remove(page)
+        with suppress(Error):
+            await page.close()
+
+    async def _on_dialog(self, dialog: Dialog) -> None:
+        if dialog.page not in self._background:
+            await self.dialogs.on_dialog(dialog)
+            return
+        with suppress(Error):
+            await (dialog.accept() if dialog.type == "beforeunload" else dialog.dismiss())
+
     def _on_file_picker(self, _: FileChooser) -> None:
         self.tell(self.file_wanted)
         self._no_popup_due.set()
@@ -157,3 +187,8 @@ class Windows:
     def _on_download(self, download: Download) -> None:
         self.downloads.begin(download)
         self._no_popup_due.set()  # a new tab that only downloads never appears
+
+
+async def _cancel(download: Download) -> None:
+    with suppress(Error):
+        await download.cancel()

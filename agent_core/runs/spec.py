@@ -38,6 +38,7 @@ class RunSpec:
     ignore_certificate_errors: bool = False
     page_pointers: bool | None = None  # None: only under `auto`
     small_model: bool = False
+    collect: bool = True
 
     sandbox: Json | None = None  # the options of the sandbox that serves `url` and `base_url`
 
@@ -49,6 +50,7 @@ class RunSpec:
     def from_json(cls, stored: Json) -> "RunSpec":
         values: Json = {key: tuple(item) if isinstance(item, list) else item for key, item in stored.items()}
         values["limits"] = limits_from(stored["limits"])
+        values.setdefault("collect", False)  # a run from before there was such a tool
         return cls(**values)
 
 

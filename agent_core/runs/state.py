@@ -8,7 +8,7 @@ from agent_core.runs import limits, stops
 from agent_core.runs.drift import Drift
 from agent_core.runs.stops import Stop, Stopped
 from agent_core.runs.worst_case import TotalCap, WorstCase
-from storage.records import Action, Call, Event, Limits, Run, total_of
+from storage.records import Action, Call, Event, Limits, Row, Run, total_of
 from storage.writer import Writer
 
 SUSPENDED_SECONDS = 3.0  # a process that has not looked at the clock for so long was not running
@@ -100,6 +100,10 @@ class RunState:
         self.run.browser_seconds += action.seconds
         self.run.page_url = action.url
         self.writer.save(action)
+
+    def collected(self, rows: list[Row]) -> None:
+        self.run.table_rows = rows
+        self._save()
 
     def checkpointed(self, document: str) -> None:
         self.run.checkpoint = document

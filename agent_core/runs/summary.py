@@ -12,6 +12,7 @@ def run_json(run: Run) -> Json:
         "status": run.status,
         "reason": run.reason,
         "answer": run.answer,
+        "table": run.table_rows,
         "task": run.task,
         "model": run.model,
         "models": run.models,

@@ -59,6 +59,9 @@ class Size(click.ParamType[tuple[int, int]]):
     default=None,
     help="Point to an unchanged page instead of sending it again. Default: under auto only.",
 )
+@click.option(
+    "--collect/--no-collect", default=True, help="Let the model read many pages by one example. Default: on."
+)
 @options.limit_options
 @click.option("--on-drift", type=click.Choice(["warn", "pause", "kill"]), default="warn")
 @click.option(

@@ -8,6 +8,7 @@ from typing import TypeVar
 from playwright.async_api import Error, Frame, Page
 
 from agent_core.browser import script
+from agent_core.browser.collecting.table import RunTable
 from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.hosts import HostRules
 from agent_core.browser.labels import Box
@@ -17,6 +18,7 @@ from agent_core.browser.reading import quote, read_page
 from agent_core.browser.refs import Refs, Target
 from agent_core.browser.windows import Windows
 from agent_core.tools import Tool
+from storage.records import Json
 
 MISSED = "The page moved under the mouse, so nothing was clicked. Try again."
 
@@ -38,6 +40,9 @@ class Outcome:
     """Of a long page, show the part that is now on screen."""
     travelled: bool = False
     """The model chose this page, so the refs in the rest of its reply are this page's."""
+    unseen: bool = False
+    """The work was done out of sight, so the screen needs no new picture."""
+    collected: Json | None = None
 
 
 Function = TypeVar("Function", bound=Callable[..., Awaitable[str | Outcome]])
@@ -69,6 +74,7 @@ class Browser:
     deadlines: Deadlines
     earlier_urls: list[str] = field(default_factory=list)
     """Pages visited before the run was resumed, which this browser's history lacks."""
+    table: RunTable = field(default_factory=RunTable)
     clipboard: str = ""
     scrolled_unasked: bool = False
     """Since the model last saw the screen, an action scrolled to reach its element."""

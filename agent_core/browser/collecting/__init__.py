@@ -1,0 +1,1 @@
+"""Reading many pages by one example, with no model."""
