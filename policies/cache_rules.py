@@ -1,5 +1,6 @@
 """The providers' documented cache rules, as a simulation over prompts."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -67,6 +68,11 @@ class PromptCache:
         cached = max([read, *(ends[i] for i in written)])
         long = max([read, *(ends[i] for i, life in written.items() if life > self._rules.lifetime)])
         return Charge(total - cached, read, cached - read, long - read)
+
+    def longest(self, prompt: Prompt, among: Iterable[int], now: float) -> int:
+        """The length of the longest prefix that could be read, of those that end at these blocks."""
+        keys = prompt.prefix_keys
+        return next((i + 1 for i in sorted(among, reverse=True) if self._is_live(keys[i], now)), 0)
 
     def forget_expired(self, now: float) -> None:
         self._entries = {key: entry for key, entry in self._entries.items() if entry.expires_at > now}

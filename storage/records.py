@@ -94,6 +94,7 @@ class Miss:
     tokens: int  # sent before, yet not read from cache
     before: str = ""  # the first changed block, around the change
     after: str = ""
+    opening: str = ""  # an id for the tools and system prompt, if it was another conversation that sent them
 
 
 @dataclass(slots=True)
@@ -129,6 +130,8 @@ class Run:
     pending_cost: Decimal | None = Decimal(0)  # of calls in flight, not yet in `cost`; None if unpriced
     no_cache_cost: Decimal | None = Decimal(0)
     wasted: Decimal = Decimal(0)
+    repaired: bool = False  # the proxy had --repair
+    repair_saving: Decimal | None = None  # an estimate of what repair saved, or else would have
     # What limits count: a call is at its worst case until the provider has counted it. Never unknown.
     worst_cost: Decimal = Decimal(0)
     worst_tokens: int = 0
@@ -203,6 +206,8 @@ class Call:
     detail: str | None = None
     model: str | None = None  # None for a proxied call that was stored in format 1
     worst_cost: Decimal = Decimal(0)  # its share of the run's
+    repairs: list[str] = field(default_factory=list)  # what repair changed in the request
+    repair_saving: Decimal | None = None
 
 
 @dataclass(slots=True)

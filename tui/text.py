@@ -7,6 +7,7 @@ from storage.records import Run, Tokens
 
 # Controls could drive the terminal, direction marks could reorder a line, and surrogates cannot be printed.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+LEAST_SAVING = Decimal("0.0001")
 
 
 def clean(text: str) -> str:
@@ -53,6 +54,17 @@ def dollars(amount: Decimal | None, estimated: bool = False) -> str:
         return "unknown"
     places = 2 if amount >= 1 or not amount else 3 if amount >= Decimal("0.1") else 4
     return f"{'~' if estimated else ''}${amount:,.{places}f}"
+
+
+def repair_words(saving: Decimal | None, repaired: bool) -> str:
+    """Empty if there is nothing to say: repair was off, and would have saved nothing that shows."""
+    if saving is not None and saving >= LEAST_SAVING:
+        return f"{'repair saved' if repaired else '--repair would have saved'} {dollars(saving, True)}"
+    if not repaired:
+        return ""
+    if saving is None:
+        return "repair is on, and its saving is unknown"
+    return f"repair cost {dollars(-saving, True)} more" if saving <= -LEAST_SAVING else "repair saved nothing"
 
 
 def count(number: float) -> str:

@@ -8,6 +8,7 @@ from operator import eq
 
 from agent_core.models.catalogue import Model
 from agent_core.models.pricing import MILLION, Prices
+from agent_core.providers.blocks import digest
 from policies import cache_rules
 from policies.prompt import Block, Prompt
 from policies.traits import CacheRules
@@ -91,6 +92,23 @@ def find_miss(previous: Sent, current: Sent, model: Model, pruned: bool) -> Miss
     if previous.used_hosted_tools and current.tokens.cache_read > due / 2:
         return None  # what was due is only our estimate
     return miss("provider", "the prefix was unchanged")
+
+
+def shared_miss(sent: Sent, blocks: int, within_reach: int, model: Model) -> Miss | None:
+    """For a first call whose leading blocks another has sent, of which its markers reach so many tokens."""
+    shared, counted = _tokens(sent.prompt.blocks[:blocks]), sent.tokens
+    lost = round(shared * sent.scale) - counted.cache_read
+    if shared < model.traits.cache.minimum or min(lost, shared - within_reach) <= TOLERANCE:
+        return None
+    where = "the opening that it shares with earlier calls has no cache marker"
+    return Miss(
+        "unmarked", where, _wasted(lost, counted, model.prices), lost, opening=opening_id(sent.prompt)
+    )
+
+
+def opening_id(prompt: Prompt) -> str:
+    """The same for requests with the same model, tools and system prompt."""
+    return digest(*(block.digest.hex() for block in prompt.blocks if block.section != "messages")).hex()
 
 
 def _cached_history_end(prompt: Prompt, rules: CacheRules) -> int:

@@ -10,6 +10,7 @@ from agent_core.models.catalogue import Model
 from agent_core.models.families import Provider
 from agent_core.providers.capping import Capping
 from agent_core.providers.chains import Chain
+from agent_core.providers.editing import Editor
 from agent_core.providers.reading import Assembler, PromptReader, Reading
 from agent_core.providers.writing import Adaptations, Preamble, Writer
 from storage.records import Json
@@ -53,6 +54,7 @@ class Api:
     closing_data: bytes | None = None  # of a last event that follows the finished reply
     chain: type[Chain] = Chain
     capping: Capping = field(default_factory=Capping)
+    editor: Editor | None = None  # without one, the proxy repairs nothing
     maker: Provider | None = None  # whose API it is, if not the provider's
     compaction_path: str | None = None
     client_header: str | None = None  # a header that only this API's clients send

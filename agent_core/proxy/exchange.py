@@ -31,9 +31,7 @@ class Exchange:
         """Raises `Refusal` only while the client has had nothing of a response."""
         try:
             async with self._scope:
-                changed = await self._recording.begin(body) if self._recording else None
-                async with upstream.send(self._request, self._route, body, changed) as source:
-                    return await self._relay(source)
+                return await self._send(upstream, body)
         except Unreachable as failure:
             self._end("failed" if failure.was_sent else "rejected", failure.words)
             raise
@@ -46,6 +44,15 @@ class Exchange:
             return self._hang_up()
         finally:
             self._end("cancelled", "the client hung up")
+
+    async def _send(self, upstream: Upstream, body: bytes) -> web.StreamResponse:
+        recording = self._recording
+        changed = await recording.begin(body) if recording else None
+        while True:
+            async with upstream.send(self._request, self._route, body, changed) as source:
+                if not (recording and recording.takes_back(source.status)):
+                    return await self._relay(source)
+            changed = recording.changed_bytes()
 
     async def _relay(self, source: aiohttp.ClientResponse) -> web.StreamResponse:
         recording = self._recording

@@ -22,6 +22,7 @@ class Evidence:
     tags: Tags  # they keep runs apart, and never join them
     link: str | None  # previous_response_id, or the provider's id for the conversation
     is_retry: bool  # by the SDK's own word
+    client: str | None = None  # the library that sent it
 
 
 class Conversations:

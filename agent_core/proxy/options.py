@@ -22,6 +22,13 @@ class ProxyOptions:
     idle_seconds: float = 300.0
     max_body_bytes: int = 64 * MEGABYTE
     tags: dict[str, str] = field(default_factory=dict)  # of every run, unless its client gives the key
+    repair: bool = False
+    repair_prompt: bool = False
+
+    @property
+    def repairs(self) -> bool:
+        """Moving a line saves nothing without the markers to go with it."""
+        return self.repair or self.repair_prompt
 
     def __post_init__(self) -> None:
         # No message quotes the URL: it may hold a key.

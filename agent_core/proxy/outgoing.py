@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import replace
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -45,6 +46,12 @@ class Outgoing:
         self._real = body.real if body.holds_keys else None
         self._read_prompt = read_prompt
         self._edits: list[Edit] = []
+
+    def copy(self) -> "Outgoing":
+        """For trying edits that are not to be sent."""
+        other = copy(self)
+        other._edits = [*self._edits]
+        return other
 
     def change(self, edit: Edit) -> bool:
         """Make an edit, before the call enters the record. Says whether it made a difference."""

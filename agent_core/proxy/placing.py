@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from agent_core.analysis.clients import recognise
 from agent_core.providers import blocks
 from agent_core.providers.api import Api
 from agent_core.providers.requests import Request
@@ -43,7 +44,10 @@ def place(
 
     shape, link = Shape.of(request.prompt), api.chain.link_of(body)
     is_retry = headers.get("x-stainless-retry-count", "0") != "0"
-    found = supervisor.place(request, Evidence(shape, str(model.name), run_name, tags, link, is_retry))
+    client = recognise(headers.get("user-agent", ""), request.prompt)
+    found = supervisor.place(
+        request, Evidence(shape, str(model.name), run_name, tags, link, is_retry, client)
+    )
     if not isinstance(found.chain, api.chain):
         found.chain = api.chain()
     read_prompt = reader.read

@@ -13,9 +13,10 @@ from agent_core.providers.registry import SIMULATED_HEADER
 from agent_core.proxy.allowance import output_allowed
 from agent_core.proxy.faults import guarded
 from agent_core.proxy.keys import Keys
-from agent_core.proxy.outgoing import ClientBody
+from agent_core.proxy.outgoing import ClientBody, Outgoing
 from agent_core.proxy.placing import Placed, place
 from agent_core.proxy.prunes import infer_prune
+from agent_core.proxy.repair.attempt import Attempt
 from agent_core.proxy.response_reader import ResponseReader
 from agent_core.proxy.routes import Route, tags_of
 from agent_core.proxy.runs import Conversation, Cut
@@ -27,6 +28,7 @@ from storage.records import CallKind
 STORE_AFTER_SECONDS = 0.2  # storing a body takes time, which is better spent while the model thinks
 FLUSH_SECONDS = 0.25  # a locked database holds a call up for no longer
 UNRECORDED = "a call was passed on unrecorded"
+UNREPAIRED = "a call was left out of repair and its estimate"
 
 
 class Recording:
@@ -39,6 +41,8 @@ class Recording:
         self._status = 0
         self._size = 0
         self._conversation: Conversation | None = None
+        self._outgoing: Outgoing | None = None
+        self._repair: Attempt | None = None
         self._opened: OpenCall | None = None  # from admission until it is settled
         self._storing: asyncio.TimerHandle | None = None
 
@@ -59,6 +63,9 @@ class Recording:
             placed = place(supervisor, self._api, body, name, tags, headers)
             self._conversation, self._size = placed.conversation, body.size
         if placed:
+            self._outgoing = placed.outgoing
+            with self._guarded(UNREPAIRED):
+                self._repair = self._plan_repair(placed)
             with self._guarded(UNRECORDED):
                 await self._enter(placed)
                 changed = placed.outgoing.changed_bytes()
@@ -70,6 +77,13 @@ class Recording:
             if named and named.refusal:
                 raise replace(named.refusal)
         return changed
+
+    def _plan_repair(self, placed: Placed) -> Attempt | None:
+        supervisor, conversation, editor = self._supervisor, placed.conversation, self._api.editor
+        if not (editor and placed.is_readable) or self._route.is_compaction or conversation.owner.refusal:
+            return None
+        state, memory = conversation.owner.state, supervisor.repair_memory
+        return Attempt(memory, supervisor.options, state, conversation.repair, placed.outgoing, editor)
 
     async def _enter(self, placed: Placed) -> None:
         conversation, request = placed.conversation, placed.outgoing.request
@@ -88,10 +102,26 @@ class Recording:
         finally:
             if not self._opened:
                 self._leave(conversation)
+        self._opened.call.repairs = self._repair.changes if self._repair else []
         owner.calls.add(self._cut)
         owner.state.doing("thinking")
         conversation.keep(request.prompt)
-        self._storing = asyncio.get_running_loop().call_later(STORE_AFTER_SECONDS, self._store_body)
+        self._store_soon()
+
+    def takes_back(self, status: int) -> bool:
+        """Whether the provider has refused an edit of ours. If so, `changed_bytes` is to be sent next."""
+        if not (self._opened and self._outgoing and self._repair and self._repair.take_back(status)):
+            return False
+        self._opened.request, self._opened.call.repairs = self._outgoing.request, []
+        self._store_soon()
+        return True
+
+    def changed_bytes(self) -> bytes | None:
+        return self._outgoing.changed_bytes() if self._outgoing else None
+
+    def _store_soon(self) -> None:
+        if not self._storing:
+            self._storing = asyncio.get_running_loop().call_later(STORE_AFTER_SECONDS, self._store_body)
 
     def _store_body(self) -> None:
         if not (self._storing and self._opened and self._conversation):
@@ -113,6 +143,9 @@ class Recording:
             self.reader = ResponseReader(self._api, headers, self._supervisor.options.max_body_bytes)
             if SIMULATED_HEADER in headers:
                 self._conversation.owner.state.mark_simulated()
+            if self._repair and status < 300:
+                with self._guarded(UNREPAIRED):
+                    self._repair.accepted()
 
     def feed(self, chunk: bytes) -> None:
         reader, self.reader = self.reader, None
@@ -124,15 +157,20 @@ class Recording:
     def end(self, state: State, error: str | None = None) -> None:
         """Settle the call, once. `state` is how the transfer went; the response can tell of worse."""
         conversation, opened = self._conversation, self._opened
+        if self._repair:
+            self._repair.release()
         if not (conversation and opened):
             return
         self._store_body()
         self._opened = None
-        owner = conversation.owner
+        owner, reply = conversation.owner, None
         with self._guarded("a response could not be read, so its cost is an estimate"):
             keep_content = self._supervisor.options.keep_content
             settlement = Settlement(conversation, opened, self._keys, keep_content, self._size)
-            settlement.settle(self._status, self.reader, state, error)
+            reply = settlement.settle(self._status, self.reader, state, error)
+        if self._repair and reply:
+            with self._guarded(UNREPAIRED):
+                self._repair.settle(opened, calls_tools=bool(reply.calls))
         if opened.call.state == "pending":
             conversation.matcher.is_answered = state == "done"
             with self._guarded("a call could not be settled"):

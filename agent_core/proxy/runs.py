@@ -10,6 +10,7 @@ from agent_core.providers.chains import Chain
 from agent_core.providers.reading import PromptReader
 from agent_core.proxy.matching import Matcher
 from agent_core.proxy.refusal import Refusal
+from agent_core.proxy.repair.habits import HabitTracker
 from agent_core.runs import limits, stops
 from agent_core.runs.drift import DriftTracker
 from agent_core.runs.ledger import Ledger
@@ -40,6 +41,7 @@ class Conversation:
     reader: PromptReader | None = None  # kept only for a chain, whose earlier items it then skips
     misses: MissTracker = field(default_factory=MissTracker)
     drift: DriftTracker = field(default_factory=DriftTracker)
+    repair: HabitTracker = field(default_factory=HabitTracker)
     prompt: Prompt = _NO_PROMPT  # of the latest request
     calls_out: int = 0
     prompt_bytes: int = 0  # about how much it keeps in memory
@@ -57,7 +59,7 @@ class Conversation:
     def forget_content(self) -> None:
         """Hashes are enough to refuse what continues a stopped run."""
         self.chain, self.chain_bytes, self.reader = Chain(), 0, None
-        self.misses, self.drift = MissTracker(), DriftTracker()
+        self.misses, self.drift, self.repair = MissTracker(), DriftTracker(), HabitTracker()
         self.keep(_NO_PROMPT)
         self.matcher.forget_text()
 

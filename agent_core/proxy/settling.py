@@ -22,7 +22,9 @@ class Settlement:
     keep_content: bool
     request_bytes: int
 
-    def settle(self, status: int, reader: ResponseReader | None, state: State, error: str | None) -> None:
+    def settle(
+        self, status: int, reader: ResponseReader | None, state: State, error: str | None
+    ) -> Reply | None:
         """`state` is how the transfer went; the response can tell of worse."""
         conversation, opened, keep_content = self.conversation, self.opened, self.keep_content
         owner = conversation.owner
@@ -31,7 +33,7 @@ class Settlement:
             with_message = keep_content and status not in (401, 403)
             words = self.keys.error_words(reader.body, with_message=with_message) if reader else ""
             owner.ledger.reject(opened, f"HTTP {status} {words}".strip() if status else error or "")
-            return
+            return None
         response: Json = {}
         if reader and (reader.is_stream or state == "done"):
             response = self.keys.masked(reader.response())
@@ -48,6 +50,7 @@ class Settlement:
             conversation.matcher.note_reply(reading)
             owner.answer = reading.reply.text if keep_content and not reading.reply.calls else None
         self._extend_chain(response)
+        return reading.reply
 
     def _extend_chain(self, response: Json) -> None:
         conversation, request = self.conversation, self.opened.request

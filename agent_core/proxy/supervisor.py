@@ -11,6 +11,7 @@ from agent_core.proxy.grouping import Conversations, Evidence, same_instructions
 from agent_core.proxy.matching import Matcher
 from agent_core.proxy.options import ProxyOptions
 from agent_core.proxy.refusal import Refusal
+from agent_core.proxy.repair.memory import Memory
 from agent_core.proxy.runs import Conversation, ProxiedRun, Say, task_of
 from agent_core.runs import admission, stops
 from agent_core.runs.controls import ControlReader
@@ -42,6 +43,7 @@ class Supervisor:
         self.models = UpstreamModels(config, options.upstream)
         self.conversations = Conversations(options.idle_seconds)
         self._total = total
+        self.repair_memory = Memory()
         self._active: dict[str, ProxiedRun] = {}  # live, or with calls in flight
         self._backlog: int | None = None  # None while the database is in order
 
@@ -75,7 +77,8 @@ class Supervisor:
             POLICY,
             time.time(),
             "proxy",
-            spec={"base_url": options.upstream},
+            spec={"base_url": options.upstream, "client": evidence.client},
+            repaired=options.repairs,
             limits=options.limits,
             tags=evidence.tags,
         )

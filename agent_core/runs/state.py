@@ -8,7 +8,7 @@ from agent_core.runs import limits, stops
 from agent_core.runs.drift import Drift
 from agent_core.runs.stops import Stop, Stopped
 from agent_core.runs.worst_case import TotalCap, WorstCase
-from storage.records import Action, Call, Event, Limits, Row, Run, total_of
+from storage.records import Action, Call, Event, Limits, Miss, Row, Run, total_of
 from storage.writer import Writer
 
 SUSPENDED_SECONDS = 3.0  # a process that has not looked at the clock for so long was not running
@@ -149,6 +149,19 @@ class RunState:
         self._count(call.worst_cost - worst.cost, worst_tokens - worst.tokens)
         self.total.wake_waiting()
         self.writer.save(call)
+
+    def call_saved(self, call: Call, saving: Decimal) -> None:
+        call.repair_saving = saving
+        self.run.repair_saving = (self.run.repair_saving or 0) + saving
+        self.writer.save(call)
+        self._save()
+
+    def call_missed(self, call: Call, miss: Miss) -> None:
+        """A settled call's miss, found against other conversations. It takes the place of any other."""
+        self.run.wasted += (miss.wasted or 0) - ((call.miss and call.miss.wasted) or 0)
+        call.miss = miss
+        self.writer.save(call)
+        self._save()
 
     def call_abandoned(self, call: Call, no_cache: Decimal | None) -> None:
         """An earlier runner left it open. Its estimate and its worst case are counted already."""

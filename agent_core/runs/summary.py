@@ -29,6 +29,7 @@ def run_json(run: Run) -> Json:
         "no_cache_usd": usd(run.no_cache_cost),
         "tokens": tokens_json(run.tokens),
         "cache_share": run.tokens.cache_share,
+        "repair": _repair_json(run) if run.source == "proxy" else None,
         "drift": run.drift,
         "unverified": run.unverified,
     }
@@ -50,6 +51,8 @@ def call_json(call: Call) -> Json:
         "seconds": round(call.seconds, 3),
         "pruned": call.pruned and _pruned_json(call.pruned),
         "miss": call.miss and _miss_json(call.miss),
+        "repairs": call.repairs,
+        "repair_saving_usd": usd(call.repair_saving),
         "error": call.error,
     }
 
@@ -65,6 +68,10 @@ def tokens_json(tokens: Tokens) -> Json:
 
 def timestamp(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
+
+
+def _repair_json(run: Run) -> Json:
+    return {"applied": run.repaired, "saving_usd": usd(run.repair_saving), "estimated": True}
 
 
 def _pruned_json(pruned: Pruned) -> Json:

@@ -60,6 +60,16 @@ def together(*options: Callable[[Command], Command]) -> Callable[[Command], Comm
     return add
 
 
+repair_options = together(
+    click.option("--repair", is_flag=True, help="Mend cache markers, cache options and the order of tools."),
+    click.option(
+        "--repair-prompt",
+        is_flag=True,
+        help="As --repair, and move a line that changes at every call from the system prompt to the end.",
+    ),
+)
+
+
 def _database_path(context: click.Context, _: click.Parameter, given: Path | None) -> Path:
     before_command = context.parent.params.get("db") if context.parent else None
     return given or before_command or default_path()

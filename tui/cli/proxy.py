@@ -11,7 +11,7 @@ import click
 
 from agent_core.proxy.options import MEGABYTE, ProxyOptions, is_loopback
 from storage.records import Limits
-from tui.cli.options import Limit, database_option, limit_options, tag_option
+from tui.cli.options import Limit, database_option, limit_options, repair_options, tag_option
 from tui.cli.signals import exit_on_next_signal, on_stop_signal
 from tui.text import one_line
 
@@ -24,6 +24,7 @@ from tui.text import one_line
     "--port", type=click.IntRange(0, 65_535), default=8787, metavar="N", help="8787; 0 takes a free one."
 )
 @click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Where to listen: 127.0.0.1.")
+@repair_options
 @limit_options
 @click.option("--max-total-cost", type=Limit("cost"), metavar="USD", help="Dollars for all runs together.")
 @click.option("--no-content", is_flag=True, help="Keep counters and hashes, but no prompt or reply.")
@@ -39,6 +40,8 @@ def proxy(
     upstream: str,
     port: int,
     host: str,
+    repair: bool,
+    repair_prompt: bool,
     limits: Limits,
     max_total_cost: Decimal | None,
     no_content: bool,
@@ -53,7 +56,17 @@ def proxy(
     terminal. No limit applies unless you set one.
     """
     options = ProxyOptions(
-        upstream, port, host, limits, max_total_cost, not no_content, idle, max_body * MEGABYTE, tags
+        upstream,
+        port,
+        host,
+        limits,
+        max_total_cost,
+        not no_content,
+        idle,
+        max_body * MEGABYTE,
+        tags,
+        repair=repair,
+        repair_prompt=repair_prompt,
     )
     asyncio.run(_serve_until_stopped(db, options))
 

@@ -5,6 +5,7 @@ import json
 from agent_core.models.families import Provider, traits_by_name
 from agent_core.providers.api import Api
 from agent_core.providers.chat.capping import ChatCapping
+from agent_core.providers.chat.editor import ChatEditor
 from agent_core.providers.chat.reader import PromptReader, read_response
 from agent_core.providers.chat.stream import StreamAssembler
 from agent_core.providers.chat.writer import LIMIT_FIELDS, ChatWriter
@@ -30,6 +31,7 @@ CHAT = Api(
     assembler=StreamAssembler,
     read_response=read_response,
     error_body=error_body,
+    editor=ChatEditor(),
     error_event=lambda body: f"data: {json.dumps(body)}\n\n",
     closing_data=b"[DONE]",  # the usage comes after the chunk that finishes the reply
     capping=ChatCapping(),

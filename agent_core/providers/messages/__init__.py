@@ -3,6 +3,7 @@
 from agent_core.models.families import CLAUDE_NAME, Provider, claude_traits
 from agent_core.providers.api import Api, Sdk
 from agent_core.providers.messages.capping import MessagesCapping
+from agent_core.providers.messages.editor import MessagesEditor
 from agent_core.providers.messages.reader import PromptReader, error_body, read_response
 from agent_core.providers.messages.stream import StreamAssembler
 from agent_core.providers.messages.writer import MessagesWriter
@@ -20,6 +21,7 @@ MESSAGES = Api(
     assembler=StreamAssembler,
     read_response=read_response,
     error_body=error_body,
+    editor=MessagesEditor(),
     capping=MessagesCapping(),
     client_header="anthropic-version",
 )

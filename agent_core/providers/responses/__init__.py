@@ -4,6 +4,7 @@ from agent_core.providers.api import Api, named_error_event
 from agent_core.providers.openai_common import OPENAI, SDK, error_body
 from agent_core.providers.responses.capping import ResponsesCapping
 from agent_core.providers.responses.chains import Chain
+from agent_core.providers.responses.editor import ResponsesEditor
 from agent_core.providers.responses.reader import PromptReader, read_response
 from agent_core.providers.responses.stream import StreamAssembler
 from agent_core.providers.responses.writer import ResponsesWriter
@@ -28,6 +29,7 @@ RESPONSES = Api(
     assembler=StreamAssembler,
     read_response=read_response,
     error_body=error_body,
+    editor=ResponsesEditor(),
     error_event=_error_event,
     chain=Chain,
     capping=ResponsesCapping(),

@@ -1,0 +1,1 @@
+"""Repairing the caching of someone else's requests, and estimating what that saves."""

@@ -1,0 +1,88 @@
+"""What a conversation's last calls say about its next one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from agent_core.proxy.repair.family import Family, Kind
+from agent_core.proxy.repair.lines import Lines
+from agent_core.proxy.repair.tool_order import Orders
+from policies.prompt import Prompt
+
+HABIT = 3  # so many calls in a row
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """A request with the client's own markers, after any other repair."""
+
+    prompt: Prompt
+    at: float
+    end: int  # its blocks, less a line that was moved to the end
+    markable: Sequence[bool]
+    written: int  # how many blocks the client asked to have cached
+
+    def last_markable(self, end: int) -> int:
+        """The longest prefix of at most `end` blocks that a marker can close."""
+        return next((index for index in range(min(end, self.end), 0, -1) if self.markable[index - 1]), 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """How a request differs from the one before. Lengths are in blocks."""
+
+    shared: int
+    dropped: int  # from the first block that changed to the end of the earlier request
+    at_image: bool  # that block was an image
+    advanced: bool  # the shared prefix is longer than at the step before
+    unread: bool  # the client had cached some of what it dropped
+
+    @classmethod
+    def between(cls, old: Seen, new: Seen, earlier: Sequence["Step"]) -> "Step":
+        shared = min(new.prompt.shared_blocks(old.prompt), old.end)
+        dropped = old.end - shared
+        at_image = bool(dropped) and old.prompt.blocks[shared].kind == "image"
+        advanced = bool(earlier) and shared > earlier[-1].shared
+        return cls(shared, dropped, at_image, advanced, bool(dropped) and old.written > shared)
+
+
+@dataclass(frozen=True, slots=True)
+class Habits:
+    family: Family | None = None
+    calls: int = 0  # that the provider took
+    previous: Seen | None = None
+    steps: tuple[Step, ...] = ()  # the last few
+    was_short: bool = False  # the client's own markers left the last call's shared prefix unread
+    kinds: frozenset[Kind] = frozenset()  # of repair, made to the last call
+    orders: Orders = field(default_factory=dict)
+    lines: Lines = field(default_factory=Lines)
+    cache_keys: tuple[str | None, ...] = ()  # the client's last two
+    kept_key: str | None = None
+
+
+@dataclass(slots=True)
+class HabitTracker:
+    habits: Habits = field(default_factory=Habits)  # as of the latest call that the provider took
+
+
+def lasting_end(seen: Seen, steps: Sequence[Step]) -> int:
+    """How many leading blocks would come back, if the next call changed this one as the last ones did."""
+    drops = [step for step in steps if step.dropped]
+    if not drops:
+        return seen.end
+    last, blocks = drops[-1], seen.prompt.blocks
+    if last.at_image:  # the oldest screenshot that is left goes next
+        return next((i for i in range(last.shared, seen.end) if blocks[i].kind == "image"), seen.end)
+    if last.advanced:  # something that follows the history, such as the page's state
+        return max(steps[-1].shared, seen.end - max(step.dropped for step in drops if step.advanced))
+    return steps[-1].shared
+
+
+def likely_drops(steps: Sequence[Step]) -> bool:
+    """One edit after several calls without any is a prune, and the history will grow again."""
+    if not (steps and steps[-1].dropped):
+        return False
+    return len(steps) <= HABIT or any(step.dropped for step in steps[:-1])
+
+
+def writes_in_vain(steps: Sequence[Step]) -> bool:
+    return len(steps) >= HABIT and all(step.unread for step in steps[-HABIT:])
