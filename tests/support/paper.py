@@ -42,6 +42,9 @@ class _Session:
     def __init__(self, pool, options, page):
         self.pool, self.options, self.page = pool, options, page
 
+    def collect_into(self, table):
+        pass
+
     async def start(self):
         return self._seen(last=True)
 
