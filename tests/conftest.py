@@ -9,12 +9,14 @@ os.environ["CACHEWATCH_LOG"] = os.devnull
 
 @pytest.fixture(autouse=True)
 def apart_from_the_user(monkeypatch, tmp_path_factory):
-    """No test sees the user's keys, config, database or log."""
+    """No test sees the user's keys, config, database, log or collector."""
     home = tmp_path_factory.mktemp("user")
     (home / "config.toml").touch()
     monkeypatch.setenv("CACHEWATCH_CONFIG", str(home / "config.toml"))
     monkeypatch.setenv("CACHEWATCH_DB", str(home / "cachewatch.db"))
     monkeypatch.setenv("CACHEWATCH_LOG", str(home / "cachewatch.log"))
+    for name in [name for name in os.environ if name.startswith("OTEL_")]:
+        monkeypatch.delenv(name)
     for provider in ("ANTHROPIC", "OPENAI"):
         monkeypatch.delenv(f"{provider}_API_KEY", raising=False)
         monkeypatch.delenv(f"{provider}_BASE_URL", raising=False)

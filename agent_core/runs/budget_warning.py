@@ -6,13 +6,13 @@ import os
 import subprocess
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from tempfile import TemporaryFile
 
 from agent_core.config.settings import Budget
 from agent_core.runs import limits
+from agent_core.runs.background import periodically
 from storage import budget
-from storage.database import StorageError
 from storage.records import Event, Run
 from storage.writer import Record, Writer
 
@@ -38,7 +38,7 @@ class BudgetWarning:
     async def check(self) -> None:
         run, self._changed = self._changed, None
         has_stopped_a_run, self._has_stopped_a_run = self._has_stopped_a_run, False
-        if run is None:
+        if run is None or self._writer.failure:
             return
         settings, database = self._settings, self._writer.database
         await self._writer.flush()
@@ -63,7 +63,7 @@ class BudgetWarning:
     def _say(self, run: Run, words: str) -> None:
         log.warning(words)
         self._writer.save(Event(run.id, time.time(), run.calls, "warning", words))
-        if self._writer.on_notice:
+        if self._writer.on_notice and run.source == "proxy":  # a runner prints its runs' events
             self._writer.on_notice(words)
 
 
@@ -91,23 +91,7 @@ def _run_command(command: str, variables: dict[str, str]) -> str | None:
 
 @asynccontextmanager
 async def warn_of_budget(writer: Writer, settings: Budget) -> AsyncIterator[None]:
-    """Checks once more on leaving, since a process's last call may be the one that reaches the level."""
-    warning, leaving = BudgetWarning(writer, settings), asyncio.Event()
-
-    async def keep_checking() -> None:
-        is_last = False
-        while not is_last:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(leaving.wait(), CHECK_SECONDS)
-            is_last = leaving.is_set()
-            if not writer.failure:
-                with suppress(StorageError):  # the writer meets the same fault, and reports it
-                    await warning.check()
-
+    warning = BudgetWarning(writer, settings)
     with writer.listening(warning.note):
-        task = asyncio.create_task(keep_checking())
-        try:
+        async with periodically(warning.check, CHECK_SECONDS):
             yield
-        finally:
-            leaving.set()
-            await task

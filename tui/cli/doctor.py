@@ -8,6 +8,7 @@ import click
 
 from agent_core import log
 from agent_core.errors import SetupError
+from storage.budget import usage_today
 from storage.database import StorageError, open_database
 from storage.writer import open_writer
 from tui.cli import options
@@ -25,11 +26,12 @@ USUAL_MODELS = ("anthropic:claude-sonnet-5-6", "openai:gpt-6.1-sol")
 @click.option("--cache-check", is_flag=True, help="Spend a few cents on three calls, to see the cache hit.")
 @options.database_option
 def doctor(model: str | None, base_url: str | None, cache_check: bool, db: Path) -> int:
-    """Check the browser, keys, database, log and prices."""
+    """Check the browser, keys, database, log, prices, budget and telemetry."""
     if cache_check and not (model or configured_defaults(run).get("model")):
         raise SetupError("--cache-check needs --model")
     checks = _Checks(db, model, base_url)
     wanted = [checks.config, checks.browser, checks.database, checks.log, checks.keys, checks.prices]
+    wanted += [checks.budget, checks.traces]
     if cache_check:
         wanted.append(checks.cache)
 
@@ -127,6 +129,25 @@ class _Checks:
                 f"${rates.output:f} out a million tokens ({prices.source})"
             )
         return "; ".join(found)
+
+    async def budget(self) -> str:
+        from agent_core.config.settings import load_config
+
+        if not (settings := load_config().budget):
+            return "no daily budget is set"
+        async with open_database(self._db) as database:
+            today = await usage_today(database)
+        return f"{dollars(today.spent)} of {dollars(settings.daily)} is spent today"
+
+    async def traces(self) -> str:
+        from agent_core.runs import telemetry
+
+        if not telemetry.is_wanted():
+            return "none are sent"
+        telemetry.check()
+        return (
+            f"sent to the OTLP endpoint, {'with' if telemetry.sends_content() else 'without'} prompts' text"
+        )
 
     async def cache(self) -> str:
         from agent_core.agent.cache_check import check_cache

@@ -22,19 +22,21 @@ class ProgressPrinter:
             what = f"{record.model}, {record.policy}{', simulated' * record.simulated}"
             if record.status == "paused":
                 what = "open `cachewatch` in another terminal, where p continues it and k kills it"
-            _print(record.id, status_and_reason(record) if record.reason else f"{record.status}: {what}")
+            print_progress(
+                record.id, status_and_reason(record) if record.reason else f"{record.status}: {what}"
+            )
         elif isinstance(record, Call) and record.state == "done":
             miss = f", miss: {record.miss.cause} ({dollars(record.miss.wasted)})" if record.miss else ""
-            _print(
+            print_progress(
                 record.run_id,
                 f"call {record.n}: prompt {count(record.tokens.prompt)}, cache {cache_share(record.tokens)}, "
                 f"cost {dollars(record.cost, record.estimated)}{miss}",
             )
         elif isinstance(record, Event):
-            _print(record.run_id, f"{record.kind}: {record.text}")
+            print_progress(record.run_id, f"{record.kind}: {record.text}")
 
 
-def _print(run_id: str, text: str) -> None:
+def print_progress(run_id: str, text: str) -> None:
     logging.getLogger(__name__).debug("%s %s", run_id, text)
     with suppress(OSError):  # a closed terminal must not keep a record from being saved
         click.echo(f"{run_id} {one_line(text, 600)}", err=True)

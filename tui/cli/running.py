@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +16,7 @@ from storage.records import Run
 from storage.writer import Writer, open_writer
 from tui import launch
 from tui.cli.output import headline, say, say_results
-from tui.cli.progress import ProgressPrinter
+from tui.cli.progress import ProgressPrinter, print_progress
 from tui.cli.signals import on_stop_signal
 
 if TYPE_CHECKING:
@@ -81,6 +82,7 @@ async def local_runner(
     from agent_core.agent.runner import open_runner
 
     writer.on_save = ProgressPrinter()
+    writer.on_notice = partial(print_progress, "cachewatch:")
     async with open_runner(writer, setups, capacity) as runner:
 
         def stop(words: str) -> None:
