@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from agent_core import log
+from agent_core.analysis.spend import group_json, search_spend
 from agent_core.errors import SetupError
 from agent_core.runs.limit_values import parse_limit
 from agent_core.runs.spec import Capacity, RunSpec
@@ -25,7 +26,17 @@ from storage.documents import Loader
 from storage.records import Limits
 from storage.writer import open_writer
 
-__all__ = ["Job", "SetupError", "StorageError", "get_request", "get_run", "kill", "list_runs", "run"]
+__all__ = [
+    "Job",
+    "SetupError",
+    "StorageError",
+    "get_request",
+    "get_run",
+    "get_spend",
+    "kill",
+    "list_runs",
+    "run",
+]
 
 _Path = str | PathLike[str]
 _Money = Decimal | float | str
@@ -103,6 +114,17 @@ async def get_request(run_id: str, n: int, *, db: _Path | None = None) -> dict[s
         call = await queries.find_call(database, await queries.find_run(database, run_id), n)
         body: dict[str, Any] | None = await Loader(database).document(call.request) if call.request else None
     return body
+
+
+async def get_spend(
+    *, by: str = "model", search: str = "", simulated: bool = False, db: _Path | None = None
+) -> list[dict[str, Any]]:
+    """The groups that `cachewatch spend --json` prints. `search` holds terms such as since:7d."""
+    if not (path := _database(db)).exists():
+        return []
+    async with open_database(path, read_only=True) as database:
+        found = await search_spend(database, search, by, simulated=simulated)
+    return [group_json(group) for group in found.groups]
 
 
 async def kill(run_id: str, *, db: _Path | None = None) -> None:

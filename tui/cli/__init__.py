@@ -29,6 +29,7 @@ _COMMANDS = {
     "kill": "manage",
     "ls": "listing",
     "show": "listing",
+    "spend": "spend",
     "whatif": "whatif",
     "check": "check",
     "export": "export",

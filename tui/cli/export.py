@@ -1,26 +1,30 @@
 """`cachewatch export`."""
 
 import sys
+import time
 from pathlib import Path
 
 import click
 
+from agent_core.analysis.search import parse_search
 from agent_core.errors import SetupError
 from storage.copying import copy_runs
 from storage.database import Database
 from tui.cli import options
+from tui.cli.dates import date_options
 from tui.cli.reading import read
 from tui.export.csv_rows import write_table
 from tui.export.files import new_file
 from tui.export.jsonl import write_lines
-from tui.export.selection import Selection, select
-from tui.text import clean
+from tui.export.selection import Selection, select, select_dates
+from tui.text import clean, plural
 
 FORMATS = ("jsonl", "csv", "db")
 
 
 @click.command()
-@click.argument("id_prefix", metavar="RUN|STUDY")
+@click.argument("id_prefix", metavar="[RUN|STUDY]", required=False)
+@date_options
 @click.option(
     "--format",
     "form",
@@ -31,11 +35,14 @@ FORMATS = ("jsonl", "csv", "db")
     "-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="A new file. Default: stdout."
 )
 @options.database_option
-def export(id_prefix: str, form: str | None, output: Path | None, db: Path) -> None:
-    """Write a run or a study as JSON Lines, CSV or a small database.
+def export(id_prefix: str | None, dates: str, form: str | None, output: Path | None, db: Path) -> None:
+    """Write a run, a study or a range of dates as JSON Lines, CSV or a small database.
 
     The database holds requests and screenshots too. No export holds the browser's cookies or local storage.
     """
+    if (id_prefix is None) == (not dates):
+        raise SetupError("give either a RUN or STUDY, or a range of dates with --since and --until")
+    wanted = parse_search(dates, time.time())
     file = None if output == Path("-") else output
     form = form or (file.suffix[1:].lower() if file else "jsonl")
     if form not in FORMATS:
@@ -46,7 +53,10 @@ def export(id_prefix: str, form: str | None, output: Path | None, db: Path) -> N
 
     async def write(database: Database) -> None:
         async with database.snapshot():
-            chosen = await select(database, id_prefix)
+            if id_prefix is None:
+                chosen = await select_dates(database, wanted.since, wanted.until)
+            else:
+                chosen = await select(database, id_prefix)
             if not file:
                 await write_text(database, chosen, sys.stdout)
                 return
@@ -65,6 +75,9 @@ def export(id_prefix: str, form: str | None, output: Path | None, db: Path) -> N
 
 
 def _report(chosen: Selection, file: Path) -> None:
-    what = f"study {chosen.study.id}" if chosen.study else f"run {chosen.runs[0].id}"
+    if chosen.dates:
+        what = plural(len(chosen.runs), "run")
+    else:
+        what = f"study {chosen.study.id}" if chosen.study else f"run {chosen.runs[0].id}"
     unfinished = ", as far as it has got," * any(run.is_live for run in chosen.runs)
     click.echo(clean(f"Wrote {what}{unfinished} to {file} ({file.stat().st_size / 1000:,.0f} kB)."), err=True)

@@ -1,5 +1,6 @@
 """CSV: one row a call, each with its run's settings, so that a pivot table needs no join."""
 
+import json
 from collections import defaultdict
 from typing import Any, TextIO
 
@@ -21,23 +22,26 @@ _OF_CALL = (
 
 
 async def write_table(database: Database, selection: Selection, out: TextIO) -> None:
-    header = (*_OF_RUN, *(_OF_STUDY if selection.study else ()), *_OF_CALL)
+    header = (*_OF_RUN, *(_OF_STUDY if selection.study else ()), *_OF_CALL, "tags")
     rows: list[list[Any]] = []
     for run in await scored_runs(database, selection):
         score = run.get("score") or {}
         shared = {name: run.get(name) for name in (*_OF_RUN, *_OF_STUDY)}
         shared |= {"run": run["id"], "facts_found": score.get("found"), "facts_total": score.get("total")}
-        for call in await _calls(database, run["id"]) or [{}]:  # a run with no call still has a row
+        shared["tags"] = json.dumps(run["tags"], ensure_ascii=False) if run["tags"] else None
+        for call in await _calls(database, selection, run["id"]) or [
+            {}
+        ]:  # a run with no call still has a row
             fields = call | shared | {"model": call.get("model") or run["model"]}
             rows.append([fields.get(name) for name in header])
     write_csv(out, header, rows)
 
 
-async def _calls(database: Database, run_id: str) -> list[Json]:
+async def _calls(database: Database, selection: Selection, run_id: str) -> list[Json]:
     loader, actions = Loader(database), defaultdict[int, list[Action]](list)
     for action in await queries.actions(database, run_id):
         actions[action.call].append(action)
-    calls = await queries.calls(database, run_id)
+    calls = filter(selection.holds, await queries.calls(database, run_id))
     return [_flat(await detailed_call_json(loader, call), actions[call.n]) for call in calls]
 
 

@@ -13,7 +13,7 @@ from mcp_types import ToolAnnotations
 
 from agent_core.errors import SetupError
 from storage.database import StorageError, open_database
-from tui.mcp import calls, content, runs, studies
+from tui.mcp import calls, content, runs, spend, studies
 from tui.mcp.replies import SIMULATED_NOTE, UNTRUSTED_NOTE
 from tui.text import one_line
 
@@ -23,6 +23,7 @@ TOOLS: tuple[Tool, ...] = (
     runs.get_run,
     runs.compare_runs,
     runs.what_if,
+    spend.get_spend,
     studies.list_studies,
     studies.get_study,
     calls.list_calls,
@@ -35,7 +36,7 @@ TOOLS: tuple[Tool, ...] = (
 )
 INSTRUCTIONS = (
     "The record of browser-agent runs: what each model call cost, and why the prompt cache hit or missed. "
-    "To explain a bill, use list_runs, get_run, list_misses, then get_request. "
+    "To explain a bill, use get_spend, list_runs, get_run, list_misses, then get_request. "
     "Replies are JSON. While next_offset is not null, pass it as offset to get more. "
     "Money is in US dollars. A null cost or cache_share is unknown, not zero. "
     f"{SIMULATED_NOTE} {UNTRUSTED_NOTE}"
