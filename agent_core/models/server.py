@@ -8,6 +8,8 @@ from urllib.parse import urlencode
 
 ASK_SECONDS = 10.0
 LOAD_SECONDS = 300.0
+POLL_SECONDS = 0.25
+STILL_LOADING = "Loading model"  # llama.cpp's answer to everything, just after it starts
 _Ask = Callable[..., Awaitable[Any]]
 
 
@@ -28,13 +30,19 @@ async def ask_server(base_url: str, key: str, model: str) -> Served | None:
     async with httpx2.AsyncClient(base_url=root, headers={"Authorization": f"Bearer {key}"}) as client:
 
         async def ask(path: str, body: Any = None, seconds: float = ASK_SECONDS) -> Any:
-            response = await client.request("POST" if body else "GET", path, json=body, timeout=seconds)
-            return response.raise_for_status().json()
+            async with asyncio.timeout(LOAD_SECONDS):
+                while True:
+                    response = await client.request(
+                        "POST" if body else "GET", path, json=body, timeout=seconds
+                    )
+                    if not (response.status_code == 503 and STILL_LOADING in response.text):
+                        return response.raise_for_status().json()
+                    await asyncio.sleep(POLL_SECONDS)
 
         async def attempt(way: Callable[[_Ask, str], Awaitable[Served]]) -> Served | None:
             try:
                 return await way(ask, model)
-            except (httpx2.HTTPError, ValueError, LookupError, TypeError, AttributeError):
+            except (httpx2.HTTPError, TimeoutError, ValueError, LookupError, TypeError, AttributeError):
                 return None
 
         return next(filter(None, await asyncio.gather(*map(attempt, (_llama_cpp, _ollama, _vllm)))), None)

@@ -53,6 +53,19 @@ async def test_a_server_is_asked_about_itself(replies, served):
         assert await ask_server(str(server.make_url("/v1/")), "key", "local") == served
 
 
+async def test_a_server_that_is_still_loading_its_model_is_waited_for():
+    asked = []
+
+    def props(_):
+        asked.append(1)
+        if len(asked) == 1:
+            raise web.HTTPServiceUnavailable(text='{"error": {"message": "Loading model"}}')
+        return PROPS
+
+    async with server_with({"/props": props}) as server:
+        assert (await ask_server(str(server.make_url("/v1")), "key", "local")).window == 4096
+
+
 async def six_steps(rig, count, replies):
     bodies = []
 
