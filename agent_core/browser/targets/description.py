@@ -1,0 +1,62 @@
+"""How a run's record and a routine name an element. This is a stored format: only add to it."""
+
+import json
+from typing import Annotated
+
+from pydantic import BeforeValidator, PositiveInt
+
+from agent_core.config.files import Table
+from storage.records import Json
+
+Phrases = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+_IN_WORDS = {"context": "with", "under": "under", "after": "after", "markup": "marked"}
+CLUES = tuple(_IN_WORDS)
+
+
+class Description(Table):
+    """All that is given must hold, each phrase in full."""
+
+    role: str
+    """A control's role, `text` or `words` for all or part of a text, or else a tag such as `<canvas>`."""
+    name: str
+    context: Phrases = []
+    """Phrases of its own row, card or dialog."""
+    under: Phrases = []
+    """Its column, or the headings of its sections."""
+    after: Phrases = []
+    """The phrase that comes last before it."""
+    markup: Phrases = []
+    """Attributes, as in `name=city`, for elements that look the same."""
+    position: tuple[PositiveInt, PositiveInt] | None = None
+    """The second of exactly three, for elements that nothing else tells apart."""
+    frame: str | None = None
+    at: tuple[int, int] | None = None
+    """A point, in pixels from its top left corner."""
+
+    def to_json(self) -> Json:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def __str__(self) -> str:
+        words = [self.role, _quoted(self.name)]
+        for clue, lead in _IN_WORDS.items():
+            if phrases := getattr(self, clue):
+                words += [lead, ", ".join(map(_quoted, phrases))]
+        return " ".join(words)
+
+
+class Targets(Table):
+    """What one action is meant for."""
+
+    on: Description | None = None
+    to: Description | None = None
+    """Where a drag ends."""
+    focus: Description | None = None
+    """What must have the focus, for keys that are sent to no element."""
+    asks: str | None = None
+    """The question of the dialog that it answers."""
+    checked: bool | None = None
+    """The state that a click is to leave a checkbox in."""
+
+
+def _quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
