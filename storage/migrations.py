@@ -83,6 +83,7 @@ MIGRATIONS: tuple[str, ...] = (
     ALTER TABLE runs ADD COLUMN tags TEXT NOT NULL DEFAULT '{}';
     ALTER TABLE runs ADD COLUMN table_rows TEXT;
     ALTER TABLE actions ADD COLUMN collected TEXT;
+    ALTER TABLE actions ADD COLUMN facts TEXT;
     ALTER TABLE runs ADD COLUMN repaired INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE runs ADD COLUMN repair_saving TEXT;
     ALTER TABLE calls ADD COLUMN repairs TEXT NOT NULL DEFAULT '[]';

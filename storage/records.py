@@ -225,6 +225,7 @@ class Action:
     text: str | None = None  # document: what the model was told
     screenshot: str | None = None  # blob: a JPEG
     collected: Json | None = None  # of `collect`: its `step`, and the `list_url` of the page with its list
+    facts: Json | None = None  # what it acted on and what came of it, for routines; None in format 1
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,6 +44,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "unverified": json.loads,
     "table_rows": json.loads,
     "collected": json.loads,
+    "facts": json.loads,
     "spec": json.loads,
     "definition": json.loads,
     "tokens": lambda text: Tokens(**json.loads(text)),

@@ -84,7 +84,7 @@ class Browsing:
         action.state, action.seconds = "error" if seen.is_error else "done", time.monotonic() - began
         action.url, action.title, action.text = seen.url, seen.title, state.packer.put(seen.text)
         action.screenshot = state.packer.put_bytes(shot.jpeg) if shot else None
-        action.collected = seen.collected
+        action.collected, action.facts = seen.collected, seen.facts
         state.acted(action)
         image = Image(b64encode(shot.jpeg).decode(), shot.width, shot.height) if shot else None
         return Result(seen.text, call_id, image, seen.is_error, seen.full_text)

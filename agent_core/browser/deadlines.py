@@ -13,6 +13,8 @@ class Deadlines:
     """For a page that is empty or only says that it is loading."""
     element: float = 3
     """For an element to become clickable or editable."""
+    target: float = 10
+    """For the element that a routine's step names to appear."""
     reading: float = 20
     frame: float = 5
     screenshot: float = 10

@@ -38,6 +38,11 @@ class Dialogs:
             f"A {dialog.type} dialog is open: {quote(dialog.message, self._secrets)}. Answer it with dialog."
         )
 
+    @property
+    def message(self) -> str | None:
+        """The open question in the page's own words."""
+        return self._secrets.mask(" ".join(self._questions[0].message.split())) if self.question else None
+
     async def on_dialog(self, dialog: Dialog) -> None:
         if dialog.type in ("confirm", "prompt"):
             self._questions.append(dialog)

@@ -32,3 +32,5 @@ class Observation:
     is_error: bool
     collected: Json | None = None
     """For `Action.collected`."""
+    facts: Json | None = None
+    """For `Action.facts`."""

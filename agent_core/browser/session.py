@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -25,10 +25,14 @@ from agent_core.browser.observer import Observer
 from agent_core.browser.options import PageOptions
 from agent_core.browser.reading import PageText, quote
 from agent_core.browser.refs import Refs
+from agent_core.browser.targets.describing import note_outcome, note_targets
+from agent_core.browser.targets.description import Targets
+from agent_core.browser.targets.finding import Call, check_question, pointed_at
 from agent_core.browser.tools import offered_tools
 from agent_core.browser.view import Shown, View, search
 from agent_core.browser.windows import Windows
 from agent_core.tools import BadCall, named
+from storage.records import Json
 
 
 @dataclass
@@ -36,6 +40,9 @@ class _Step:
     name: str
     outcome: Outcome = field(default_factory=Outcome)
     failed: bool = False
+    wanted: Targets | None = None
+    facts: Json = field(default_factory=dict)
+    begun: bool = False
 
     def fail(self, reason: str) -> None:
         self.outcome, self.failed = Outcome(reason, whole=True), True
@@ -76,9 +83,14 @@ class Session:
             return await self.act("navigate", {"url": url}, last=True)
         return await self.act("read", {}, last=True)
 
-    async def act(self, name: str, arguments: dict[str, Any], *, last: bool) -> Observation:
-        """Do one tool call. `last` says that it ends the model's reply, as a failed one does too."""
-        step = _Step(name)
+    async def act(
+        self, name: str, arguments: dict[str, Any], *, last: bool, wanted: Targets | None = None
+    ) -> Observation:
+        """Do one tool call. `last` says that it ends the model's reply, as a failed one does too.
+
+        A routine's step gives `wanted` in place of refs and points.
+        """
+        step = _Step(name, wanted=wanted)
         try:
             await self._perform(step, arguments)
             page, screenshot = await self._look(step, last)
@@ -122,7 +134,11 @@ class Session:
             async with asyncio.timeout(self._deadlines.action + MAX_WAIT_SECONDS * (step.name == "wait")):
                 if dialogs.question and not dialogs.seen:
                     raise ActionError(f"{step.name} was not done.")
+                if step.wanted:
+                    check_question(self._browser, step.name, step.wanted)
+                step.facts["asks"] = dialogs.message
                 if step.name == "dialog":  # the one tool that works while the page is frozen
+                    step.begun = True
                     step.outcome = Outcome(await call())
                     await dialogs.unless_asked(self._settle())
                 else:
@@ -130,18 +146,24 @@ class Session:
                         self._windows.tell(await dialogs.answer(accept=False))
                     await dialogs.unless_asked(self._do(step, call))
         except DialogOpen:
-            pass  # the report says so
+            if not step.begun:  # else the report says all
+                step.fail(f"{step.name} was not done.")
         except (ActionError, BadCall) as error:
             step.fail(str(error))
         except (Error, TimeoutError) as error:
             step.fail(await self._recover(error))
         await self._windows.downloads.wait(self._deadlines.download)
 
-    async def _do(self, step: _Step, call: Callable[[], Awaitable[str | Outcome]]) -> None:
+    async def _do(self, step: _Step, call: Call) -> None:
         windows = self._windows
         await windows.leave_closed()
         if windows.current.crashed:
             raise Error("crashed")
+        if step.wanted:
+            call = await pointed_at(self._browser, step.wanted, call)
+        else:
+            step.facts |= await note_targets(self._browser, step.name, call.keywords)
+        step.begun = True
         try:
             outcome = await call()
             step.outcome = Outcome(outcome) if isinstance(outcome, str) else outcome
@@ -221,6 +243,7 @@ class Session:
             title=self._title,
             screenshot=screenshot,
             is_error=step.failed,
+            facts=step.facts | note_outcome(self._browser, page),
             collected=step.outcome.collected,
         )
 

@@ -130,6 +130,11 @@ class Windows:
         with suppress(Error, TimeoutError):
             await asyncio.wait_for(dead.page.close(), self._deadlines.housekeeping)
 
+    @property
+    def number(self) -> int:
+        """Of the current tab."""
+        return next((number for number, tab in self._tabs.items() if tab is self.current), 0)
+
     def listing(self) -> str:
         return "\n".join(
             f"Tab {number}{' (current)' * (tab is self.current)}: {quote(tab.url, self._secrets)}"

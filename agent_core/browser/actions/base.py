@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from playwright.async_api import Error, Frame, Page
@@ -75,6 +75,8 @@ class Browser:
     earlier_urls: list[str] = field(default_factory=list)
     """Pages visited before the run was resumed, which this browser's history lacks."""
     table: RunTable = field(default_factory=RunTable)
+    named: dict[str, Target] = field(default_factory=dict)
+    """What was found for a routine's step, under the names that its tool is given as refs."""
     clipboard: str = ""
     scrolled_unasked: bool = False
     """Since the model last saw the screen, an action scrolled to reach its element."""
@@ -94,6 +96,11 @@ class Browser:
         return str(found[0]) if found and self.options.secrets.mask(found[1]) == found[1] else None
 
     async def find(self, ref: str, command: str = "inspect") -> Target:
+        if target := self.named.get(ref):
+            facts = await script.call(target.frame, command, target.local_ref)
+            if not facts or any(facts[key] != target.facts[key] for key in ("identity", "surroundings")):
+                raise ActionError(f"{target.ref} changed as it was about to be used.")
+            return replace(target, facts=facts)
         page = self.windows.current.page
         target = await self.refs.find(page.main_frame, self.options.secrets.mask(page.url), ref, command)
         if target.facts["disabled"]:

@@ -38,7 +38,7 @@ _REFUSALS = {
 @action
 async def type(browser: Browser, /, text: str, ref: str | None = None, submit: bool = False) -> str:
     """Replace the text of ref, or without ref type at the caret. submit then presses Enter."""
-    target = await browser.find(ref) if ref else await _focused(browser)
+    target = await browser.find(ref) if ref else await focused(browser)
     if target.facts["tag"] == "select":
         raise ActionError(f"{target.ref} is a dropdown. Use select.")
     return await _enter(browser, target, text, replace=bool(ref), submit=submit)
@@ -58,9 +58,9 @@ async def press(browser: Browser, /, key: str, ref: str | None = None, times: in
     if _PASTE.fullmatch(key):
         if not browser.clipboard:
             raise ActionError("Pasting needs text that you selected and copied with Control+c. Or use type.")
-        return await _enter(browser, await _focused(browser), browser.clipboard, replace=False, pasted=True)
+        return await _enter(browser, await focused(browser), browser.clipboard, replace=False, pasted=True)
     if _COPY.fullmatch(key):
-        selected = await browser.selected_text((await _focused(browser)).frame)
+        selected = await browser.selected_text((await focused(browser)).frame)
         if selected is None:
             raise ActionError("Nothing is copied from where a secret or a password is.")
         browser.clipboard = selected
@@ -77,7 +77,7 @@ async def press(browser: Browser, /, key: str, ref: str | None = None, times: in
     return f"Pressed {browser.quote(key)}{f' {times} times' * (times > 1)}."
 
 
-async def _focused(browser: Browser) -> Target:
+async def focused(browser: Browser) -> Target:
     frame, path = browser.page.main_frame, ""
     while "frame" in (facts := await script.call(frame, "inspectFocus")):
         child = await script.child_frame(frame, facts["frame"])
@@ -97,7 +97,7 @@ async def _enter(
     if field.get("refusal") == "no field" and replace and target.facts["cell"]:
         await click_on(browser, target, "double")  # opens a grid's editor
         await browser.settle()
-        target = await _focused(browser)
+        target = await focused(browser)
         field = await script.call(target.frame, "beginTyping", target.local_ref, replace)
     if refusal := field.get("refusal"):
         raise ActionError(_REFUSALS[refusal].format(target.ref))

@@ -82,7 +82,7 @@ async def by_text(browser: Browser, text: str) -> Target:
 
 async def by_ref_or_text(browser: Browser, name: str) -> Target:
     is_ref = re.fullmatch(rf"\[?{REF}\]?", name.strip())
-    return await browser.find(name) if is_ref else await by_text(browser, name)
+    return await browser.find(name) if is_ref or name in browser.named else await by_text(browser, name)
 
 
 async def refuse_several(browser: Browser, text: str, matches: list[Match]) -> NoReturn:

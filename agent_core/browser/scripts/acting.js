@@ -59,6 +59,7 @@ const commands = {
   read, inspect, finish, painted, optionsOf, chooseOptions, saveDocument,
   aim, locate, refAt, boxesOnScreen, takeMissed, beginDrag, dragFacts,
   findText, selectedText,
+  lookAlikes, describePlace, placeAt, pointFromCorner, holdsFocus, shownFrames,
   choosePanes, scrollPane, advancePane, restorePane, describePane, findInPane, showMatch,
   inspectFocus, takeFocus, beginTyping, setValue, typeSecret, readBack, revealTyped,
 };

@@ -6,7 +6,7 @@ function readField(reader, box, role, out, scope) {
   const field = controlOf(box.node);
   const name = fieldName(field, role);
   const value = valueOf(field, role, name);
-  out.add(` ${reader.mark(box, name)} ${role} ${quoted(name)}${value}${statesOf(field, role)} `);
+  out.add(` ${reader.mark(box, role, name)} ${role} ${quoted(name)}${value}${statesOf(field, role)} `);
   reader.words.push(name, value);
   if (field !== box.node) reader.children(box, out, { ...scope, labelling: true });
 }
@@ -46,7 +46,7 @@ function writeControl(reader, box, role, contents, out) {
   const name = controlName(element, text, images);
   const url = reader.withUrls && element.href ? ` (${printable(element.href.baseVal ?? element.href)})` : "";
   const facts = nameAndValue(element, role, name, text) + statesOf(element, role) + url;
-  out.addApart(`${reader.mark(box, name)} ${role} ${facts}`);
+  out.addApart(`${reader.mark(box, role, name)} ${role} ${facts}`);
   if (rest || /\s$/.test(element.lastChild?.nodeValue ?? "")) out.add(` ${rest}`);
   out.addLines(lines);
   if (hasWords(text) && role !== "link") for (const image of images) if (image !== text) out.add(` (image: ${image}) `);

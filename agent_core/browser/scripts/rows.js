@@ -43,5 +43,6 @@ function leadRow(reader, box, cue, lines) {
   if (states) lines.push(`(${states})`);
   if (!cue || lines.some((line) => line[0] === FRAME)) return;
   const name = lines.length > Boolean(states) && !lines[0].includes(REF) ? lines.shift() : "row";
-  lines.unshift(`${reader.mark(box, name)} ${cue === "draggable" ? cue : "clickable"} ${quoted(name)}`);
+  const role = cue === "draggable" ? cue : "clickable";
+  lines.unshift(`${reader.mark(box, role, name)} ${role} ${quoted(name)}`);
 }

@@ -149,9 +149,9 @@ class Reader {
   }
 
   // Stands for the control's ref, which is settled once the whole page is known.
-  mark({ node: element, region }, name) {
+  mark({ node: element, region }, role, name) {
     this.words.push("");
-    const control = { element, region, name, identity: identityOf(element), heading: this.heading };
+    const control = { element, region, role, name, identity: identityOf(element), heading: this.heading };
     return REF + (this.controls.push(control) - 1) + REF_END;
   }
 }

@@ -23,8 +23,9 @@ _CODE = re.compile(
 )
 _STATE_OR_COMMAND = re.compile(
     r"(not |un|in)?(active|approved|available|cancell?ed|closed|completed?|delivered|disabled|done|draft|due"
-    r"|enabled|failed|new|no|off|offline|on|online|open|overdue|paid|pending|progress|published|read|ready"
-    r"|rejected|running|shipped|sold out|stopped|today|yes|yesterday|just now|(in|low|out of) stock|in progress)"
+    r"|enabled|failed|new|no|off|offline|on|online|open|overdue|paid|pending|(in )?progress|published"
+    r"|read|ready|rejected|running|shipped|sold out|stopped|today|yes|yesterday|(just )?now"
+    r"|(in|low|out of) stock)"
     r"|(add|approve|archive|book|buy|cancel|change|choose|copy|delete|details|download|edit|manage|more|open"
     r"|pay|read|reject|remove|select|show|view)( [^\W\d]+){0,2}",
     re.IGNORECASE,
@@ -94,13 +95,15 @@ def describe(role: str, target: Candidate, candidates: Sequence[Candidate]) -> D
 
 
 def rivals_of(target: Candidate, candidates: Sequence[Candidate]) -> list[Candidate]:
-    return [each for each in candidates if each is not target and not (each.link and each.link == target.link)]
+    return [
+        each for each in candidates if each is not target and not (each.link and each.link == target.link)
+    ]
 
 
 def _naming(target: Candidate, rivals: Sequence[Candidate], role: str) -> list[str]:
     """The phrases that say which record this is, and none that is likely to change, such as a price."""
     names_itself = not rivals and role != "button" and _is_name(target.name)
-    if target.kind == "block" and not rivals or names_itself and role == "link" and target.kind != "row":
+    if (target.kind == "block" and not rivals) or (names_itself and role == "link" and target.kind != "row"):
         return []
     shared = {phrase for rival in rivals for phrase in rival.context}
     chosen: list[str] = []
@@ -127,7 +130,7 @@ def _clues_by_worth(target: Candidate) -> Iterator[tuple[str, str]]:
 
 
 def _parts(phrases: list[str]) -> list[str]:
-    """A line such as `Lamp – $3.50` is a name and a price."""
+    """A line such as `Lamp - $3.50` is a name and a price."""
     parts = (part.strip(" ,:") for phrase in phrases for part in _PARTS.split(phrase) if part)
     return list(dict.fromkeys(part for part in parts if any(map(str.isalnum, part))))
 

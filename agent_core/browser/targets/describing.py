@@ -1,7 +1,9 @@
 """Noting what an action is about to act on, while the page still shows it."""
 
+import re
 from contextlib import suppress
 from typing import Any
+from zlib import crc32
 
 from playwright.async_api import Error, Frame
 
@@ -10,6 +12,7 @@ from agent_core.browser.actions.base import Browser
 from agent_core.browser.actions.keyboard import focused
 from agent_core.browser.actions.places import Point, by_ref_or_text, by_text, to_screen
 from agent_core.browser.observation import ActionError
+from agent_core.browser.reading import REF, PageText
 from agent_core.browser.refs import Target
 from agent_core.browser.targets.candidates import Candidate, describe, rivals_of
 from agent_core.browser.targets.finding import frame_name
@@ -35,6 +38,18 @@ async def note_targets(browser: Browser, tool: str, arguments: dict[str, Any]) -
             if (target := await focused(browser)).facts["tag"] not in ("body", "html"):
                 noted["focus"] = await _of_target(browser, target)
     return noted
+
+
+def note_outcome(browser: Browser, page: PageText | None) -> Json:
+    """What `save` needs to tell a detour from a step that mattered."""
+    outcome: Json = {"tab": browser.windows.number, "asking": browser.windows.dialogs.message}
+    if page:
+        text = "\n".join(page.lines)
+        outcome |= {
+            "status": page.status,
+            "text": crc32(re.sub(rf"\[{REF}\]", "", text).encode(errors="replace")),
+        }
+    return outcome
 
 
 async def _of_target(browser: Browser, target: Target, *, exactly: bool = False) -> Json | None:

@@ -3,7 +3,7 @@
 import json
 from typing import Annotated
 
-from pydantic import BeforeValidator, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt
 
 from agent_core.config.files import Table
 from storage.records import Json
@@ -19,13 +19,13 @@ class Description(Table):
     role: str
     """A control's role, `text` or `words` for all or part of a text, or else a tag such as `<canvas>`."""
     name: str
-    context: Phrases = []
+    context: Phrases = Field(default_factory=list)
     """Phrases of its own row, card or dialog."""
-    under: Phrases = []
+    under: Phrases = Field(default_factory=list)
     """Its column, or the headings of its sections."""
-    after: Phrases = []
+    after: Phrases = Field(default_factory=list)
     """The phrase that comes last before it."""
-    markup: Phrases = []
+    markup: Phrases = Field(default_factory=list)
     """Attributes, as in `name=city`, for elements that look the same."""
     position: tuple[PositiveInt, PositiveInt] | None = None
     """The second of exactly three, for elements that nothing else tells apart."""

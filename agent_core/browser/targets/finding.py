@@ -3,14 +3,16 @@
 import asyncio
 import re
 import time
+from collections.abc import Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from playwright.async_api import Error, Frame
 
 from agent_core.browser import script
-from agent_core.browser.actions.base import Browser
+from agent_core.browser.actions.base import Browser, Outcome
 from agent_core.browser.actions.places import Point, to_screen
 from agent_core.browser.observation import ActionError
 from agent_core.browser.reading import MAX_FRAMES
@@ -20,18 +22,17 @@ from agent_core.browser.targets.candidates import Candidate, fitting
 from agent_core.browser.targets.description import Description, Targets
 
 POLL_SECONDS = 0.2
+Call = partial[Coroutine[Any, Any, str | Outcome]]
 
 
-class Missing(ActionError):
-    """Nothing on the page fits the description."""
+def check_question(browser: Browser, tool: str, wanted: Targets) -> None:
+    asked = browser.windows.dialogs.message
+    if asked is not None and (tool != "dialog" or wanted.asks not in (None, asked)):
+        raise ActionError(f"The page asks {browser.quote(asked)}, which the routine does not expect.")
 
 
-class AlreadyDone(Exception):
-    """The page is as the action would leave it."""
-
-
-async def find_targets(browser: Browser, wanted: Targets) -> dict[str, Any]:
-    """The arguments that point a tool at them."""
+async def pointed_at(browser: Browser, wanted: Targets, call: Call) -> Call:
+    """The tool's call, with the refs or points of what is wanted."""
     browser.named.clear()
     if wanted.focus:
         target = await _await_one(browser, wanted.focus)
@@ -43,8 +44,6 @@ async def find_targets(browser: Browser, wanted: Targets) -> dict[str, Any]:
         if described is None:
             continue
         target = await _await_one(browser, described)
-        if wanted.checked is not None and target.facts["checked"] == wanted.checked:
-            raise AlreadyDone(f"{target.ref} is already {'checked' if wanted.checked else 'unchecked'}.")
         if described.at:
             await script.call(target.frame, "pointFromCorner", target.local_ref, described.at, True)
             points.append((target, described.at, x, y))
@@ -54,17 +53,21 @@ async def find_targets(browser: Browser, wanted: Targets) -> dict[str, Any]:
             browser.named[name] = target
     for target, at, x, y in points:  # only now, since reaching one may have moved the other
         arguments[x], arguments[y] = await _point(target, at)
-    return arguments
+    call = partial(call, **arguments)
+    return call if wanted.checked is None else partial(_set_checked, target, wanted.checked, call)
 
 
-async def check_effect(browser: Browser, wanted: Targets) -> None:
-    if wanted.checked is None:
-        return
-    for target in browser.named.values():
-        with suppress(Error):  # the click led to another page
-            now = await script.call(target.frame, "inspect", target.local_ref)
-            if now and (now["document"], now["checked"]) == (target.facts["document"], not wanted.checked):
-                raise ActionError(f"{target.ref} was clicked, but it did not change.")
+async def _set_checked(target: Target, checked: bool, click: Call) -> str | Outcome:
+    """A click turns a box over, so it is made only if the box is not yet as it should be."""
+    state = "checked" if checked else "unchecked"
+    if target.facts["checked"] == checked:
+        return f"{target.ref} is already {state}."
+    outcome = await click()
+    with suppress(Error):  # the click led to another page
+        now = await script.call(target.frame, "inspect", target.local_ref)
+        if now and (now["document"], now["checked"]) == (target.facts["document"], not checked):
+            raise ActionError(f"{target.ref} was clicked, but it is not {state}.")
+    return outcome
 
 
 async def frame_name(browser: Browser, frame: Frame) -> str | None:
@@ -92,20 +95,22 @@ async def _find_one(browser: Browser, wanted: Description) -> Target:
     parts = re.split(rf"\{{\{{{NAME}\}}\}}", wanted.name)
     found, others = [], 0
     for path, frame in await _frames(browser, wanted.frame):
-        candidates = [Candidate.read(c, mask) for c in await script.call(frame, "lookAlikes", wanted.role, parts)]
+        candidates = [
+            Candidate.read(c, mask) for c in await script.call(frame, "lookAlikes", wanted.role, parts)
+        ]
         found += [(path, frame, candidate) for candidate in fitting(candidates, wanted)]
         others += len(candidates)
     if not found:
         elsewhere = f" Others of that name, in another context: {others}." if others else ""
-        raise Missing(f"{name} is missing from the page.{elsewhere}")
+        raise ActionError(f"{name} is missing from the page.{elsewhere}")
     number, count = wanted.position or (1, 1)
     if len(found) != count or number > count:
         raise ActionError(f"{name} is ambiguous: the page has {len(found)} such, not {count}.")
     path, frame, candidate = found[number - 1]
     if (facts := await script.call(frame, "inspect", candidate.ref)) is None:
-        raise Missing(f"{name} has left the page.")
+        raise ActionError(f"{name} has left the page.")
     if facts["disabled"]:
-        raise Missing(f"{name} is disabled.")
+        raise ActionError(f"{name} is disabled.")
     return Target(name, frame, candidate.ref, facts, path)
 
 
