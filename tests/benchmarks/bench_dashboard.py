@@ -14,6 +14,7 @@ import termios
 import time
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from itertools import cycle
 from pathlib import Path
 from statistics import median, quantiles
 from tempfile import TemporaryDirectory
@@ -25,7 +26,8 @@ from storage.writer import open_writer
 from tests.support.dashboard import add_call, add_run, make_call
 from tui.text import count
 
-RUNS, CALLS = 50, 500
+WALK = 50  # rows
+PAUSES = random.Random(1)
 SECONDS_A_CALL = 2.0
 IDLE_SECONDS = 20
 DOWN, UP, ESCAPE = "\x1b[B", "\x1b[A", "\x1b"
@@ -89,10 +91,11 @@ def add_peak(writer, run, size):
 
 
 async def keep_calling(writer, runs):
-    while True:
-        for run in runs:
-            add_call(writer, run, make_call(run, run.calls + 1, time.time()))
-            await asyncio.sleep(SECONDS_A_CALL / len(runs))
+    """By the clock, so that a slow machine makes no fewer calls."""
+    start = time.monotonic()
+    for number, run in enumerate(cycle(runs)):
+        await asyncio.sleep(start + number * SECONDS_A_CALL / len(runs) - time.monotonic())
+        add_call(writer, run, make_call(run, run.calls + 1, time.time()))
 
 
 def p95(times):
@@ -104,36 +107,49 @@ def row(measure, value, target, unit):
     print(f"| {measure} | {value:.3g}{unit}{verdict} | {target}{unit} |", flush=True)
 
 
-async def live_view(folder):
-    async with open_writer(folder / "live.db") as writer:
+@asynccontextmanager
+async def fleet(folder, size, calls):
+    """Live runs that go on calling, on screen. Times a walk down the table and back up."""
+    async with open_writer(folder / f"live-{size}.db") as writer:
         runs, peaks = [], []
-        for place in range(RUNS):
+        for place in range(size):
             policy = ("batch-20:1", "baseline", "keep-all")[place % 3]
-            run = add_run(writer, f"{place:08}", policy, CALLS - 1, age=-place, active_since=time.time())
+            run = add_run(writer, f"{place:08}", policy, calls - 1, age=-place, active_since=time.time())
             runs.append(run)
-            peaks.append(add_peak(writer, run, 900_000 + 1000 * place))
+            peaks.append(add_peak(writer, run, 900_000 + 1000 * (place % WALK)))
             await writer.flush()
         async with terminal(writer.database.path, peaks[0]) as screen:
             traffic = asyncio.create_task(keep_calling(writer, runs))
-            moves = [(DOWN, peak) for peak in peaks[1:]] + [(UP, peak) for peak in peaks[-2::-1]]
-            times, pauses = [], random.Random(1)
+            moves = [(DOWN, peak) for peak in peaks[1:WALK]] + [(UP, peak) for peak in peaks[WALK - 2 :: -1]]
+            times = []
             for key, peak in moves:
                 times.append(await screen.time(peak, key))
-                await asyncio.sleep(pauses.uniform(0.1, 0.2))
-            row("Key to paint, 95th percentile", p95(times), 100, " ms")
-
-            times = []
-            for step in range(40):
-                times.append(await screen.time(add_peak(writer, runs[0], 950_000 + 1000 * step)))
-                await asyncio.sleep(pauses.uniform(0.1, 0.2))
-            row("A new call on screen, 95th percentile", p95(times), 250, " ms")
-
+                await asyncio.sleep(PAUSES.uniform(0.1, 0.2))
+            yield writer, runs, screen, traffic, p95(times)
             traffic.cancel()
-            await asyncio.sleep(1)
-            screen.process.cpu_percent()
-            await asyncio.sleep(IDLE_SECONDS)
-            row("Processor when idle", screen.process.cpu_percent(), 2, "% of a core")
-            row("Memory", screen.process.memory_info().rss / 1e6, 200, " MB")
+
+
+async def large_fleet(folder):
+    async with fleet(folder, 500, 100) as (*_, key_to_paint):
+        row("Key to paint with 500 runs, 95th percentile", key_to_paint, 100, " ms")
+
+
+async def live_view(folder):
+    async with fleet(folder, 50, 500) as (writer, runs, screen, traffic, key_to_paint):
+        row("Key to paint with 50 runs, 95th percentile", key_to_paint, 50, " ms")
+
+        times = []
+        for step in range(40):
+            times.append(await screen.time(add_peak(writer, runs[0], 950_000 + 1000 * step)))
+            await asyncio.sleep(PAUSES.uniform(0.1, 0.2))
+        row("A new call on screen, 95th percentile", p95(times), 250, " ms")
+
+        traffic.cancel()
+        await asyncio.sleep(1)
+        screen.process.cpu_percent()
+        await asyncio.sleep(IDLE_SECONDS)
+        row("Processor when idle", screen.process.cpu_percent(), 2, "% of a core")
+        row("Memory", screen.process.memory_info().rss / 1e6, 200, " MB")
 
 
 async def past_runs(path, number):
@@ -161,6 +177,7 @@ async def main():
     print("| Dashboard | Result | Target |\n|---|--:|--:|")
     with TemporaryDirectory() as folder:
         await live_view(Path(folder))
+        await large_fleet(Path(folder))
         await history(Path(folder))
 
 
