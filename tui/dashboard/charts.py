@@ -106,9 +106,10 @@ def _stack(call: Call, rows: float, plain: bool) -> tuple[list[tuple[int, str, i
         units = _units(layers, whole_rows * grain)
     ends = {colour: end for end, colour in enumerate(units, 1)}
     solid = [
-        (level, colour, (ends[colour] - 1) // grain, _marker(_SHADES[colour] if plain else "█", colour))
+        (level, colour, ends[colour] // grain - 1, _marker(_SHADES[colour] if plain else "█", colour))
         for level, (colour, _) in enumerate(layers)
-        if colour in ends
+        # plotext is slow for each point, and a layer that fills no whole cell needs none here.
+        if colour in ends and ends[colour] // grain * grain - units.index(colour) >= grain
     ]
     mixed = []
     for y in {end // grain for end in ends.values() if end % grain}:

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from rich.text import Text
 
+from storage.filters import ACTIVITIES
 from storage.records import Call, Pruned, Run, Status, Tokens
 from tui.dashboard.theme import ACCENT, BAD, FAINT, GOOD, MUTED, WARNING
 from tui.text import cache_share, count, dollars, duration, more_models, one_line
@@ -61,15 +62,23 @@ def local_time(at: float, pattern: str) -> str:
     return datetime.fromtimestamp(at).strftime(pattern)
 
 
-def is_queued(run: Run) -> bool:
-    return run.status == "running" and run.activity == "queued"
+def state(run: Run) -> str:
+    """The status, or what stands for it while a running run is not at work."""
+    return run.activity if run.status == "running" and run.activity in ACTIVITIES else run.status
 
 
 def status(run: Run) -> Text:
-    if is_queued(run):
-        return styled("○ queued", MUTED)
+    if state(run) in ACTIVITIES:
+        return styled(f"○ {run.activity}", MUTED)
     sign, colour = _STATUS[run.status]
     return styled(f"{sign} {run.status}", colour)
+
+
+def flagged_status(run: Run) -> Text:
+    """For a row, which may have no room to say what is wrong."""
+    if run.is_live and run.drift and run.status != "paused":
+        return Text.assemble((" DRIFT ", f"bold reverse {BAD}"))
+    return styled(f"! {state(run)}", WARNING) if run.is_live and run.notice else status(run)
 
 
 def reason(run: Run) -> str:
@@ -85,8 +94,17 @@ def model_name(run: Run) -> str:
     return short_model(run.model) + more_models(run)
 
 
+def policy(run: Run) -> str:
+    """A proxied run has none of ours, so its client stands there if that is known."""
+    return one_line(run.spec.get("client") or run.policy, 40)
+
+
+def tags(run: Run) -> Text:
+    return styled(" ".join(f"{key}={value}" for key, value in run.tags.items()), MUTED)
+
+
 def name(run: Run) -> Text:
-    return joined(styled(run.policy, "bold"), model_name(run), styled(run.id, MUTED))
+    return joined(styled(policy(run), "bold"), model_name(run), styled(run.id, MUTED))
 
 
 def cost(run: Run) -> str:
@@ -125,7 +143,7 @@ def call_remark(call: Call) -> Text:
         return styled(f"✕ {call.state}", BAD)
     if call.miss:
         sign = "▼" if call.miss.cause == "pruned" else "×"
-        return joined(styled(f"{sign} {cause(call.miss.cause)}", WARNING), dollars(call.miss.wasted))
+        return styled(f"{sign} {cause(call.miss.cause)}", WARNING)
     if call.kind == "compaction":
         return styled("▼ compaction", MUTED)
     return styled("▼ pruned" if call.pruned else "", MUTED)
@@ -159,8 +177,13 @@ def activity(run: Run) -> Text:
     if not run.is_live:
         lines = (run.answer or "").strip().count("\n") + 1
         return styled(reason(run) or (f"in {lines:,} lines" if lines > 1 else run.answer or ""), MUTED)
-    activity = "" if run.activity in ("queued", "paused") else run.activity
+    activity = "" if run.activity in (*ACTIVITIES, "paused") else run.activity
     return joined(activity, styled(run.page_url.partition("://")[2] or run.page_url, MUTED))
+
+
+def latest(run: Run, now: float) -> Text:
+    """The one thing most worth saying of a run."""
+    return next(iter(alerts(run, now)), None) or activity(run)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,9 +1,11 @@
 """The dashboard's copy of the record: the runs on show, kept current by the feed."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
+from operator import attrgetter
 from weakref import WeakValueDictionary
 
 from storage import queries
@@ -25,20 +27,18 @@ class Trace:
     version: int = 0  # rises whenever `calls` changes
 
     def merge(self, calls: Iterable[Call]) -> None:
-        by_number = {call.n: call for call in (*self.calls, *calls)}
-        self.calls = [by_number[n] for n in sorted(by_number)]
+        for call in calls:
+            place = bisect_left(self.calls, call.n, key=attrgetter("n"))
+            is_known = place < len(self.calls) and self.calls[place].n == call.n
+            self.calls[place : place + is_known] = [call]
         self.version += 1
 
     def spend_per_minute(self, now: float) -> Decimal:
         if self.run.status != "running" or not self.calls:
             return Decimal(0)
         start = max(now - RATE_SECONDS, self.calls[0].started_at)
-        spent = Decimal(0)
-        for call in reversed(self.calls):
-            if call.started_at < start:
-                break
-            if call.state != "pending":
-                spent += call.cost or 0
+        recent = self.calls[bisect_left(self.calls, start, key=attrgetter("started_at")) :]
+        spent = sum([call.cost for call in recent if call.cost and call.state != "pending"], Decimal(0))
         return spent * 60 / Decimal(max(now - start, 5.0))
 
 

@@ -20,6 +20,7 @@ from tui.dashboard.store import RunStore
 from tui.dashboard.theme import MUTED, WARNING
 from tui.text import clean
 
+DIALOG_WIDTH = 70
 RESUMABLE = ("interrupted", "killed", "limit", "failed")
 _NEED_A_RUN = {"kill", "pause", "limits", "note", "rerun", "resume", "inspect", "study"}
 _NEED_IT_LIVE = {"kill", "pause", "limits", "note"}
@@ -36,7 +37,7 @@ CONTROLS = [
     Binding("r", "rerun", "rerun", tooltip="Run again with another policy"),
     Binding("s", "study", "study", tooltip="Open the report of the run's study"),
     Binding("n", "new_run", "new", tooltip="Start a new run"),
-    Binding("K", "kill_all", "kill all", tooltip="Kill every live run"),
+    Binding("K", "kill_all", "kill all", tooltip="Kill every live run, or those found"),
 ]
 
 
@@ -121,8 +122,10 @@ class RunScreen(Screen[None]):
             self.confirm("Kill this run?", lines, "kill", lambda: self.send([run], "kill"))
 
     def action_kill_all(self) -> None:
-        runs = self.store.live_runs
-        title = f"Kill {labels.plural(len(runs), 'live run')}?"
+        self.confirm_killing(self.store.live_runs)
+
+    def confirm_killing(self, runs: Sequence[Run], which: str = "") -> None:
+        title = f"Kill {labels.plural(len(runs), 'live run')}{which}?"
         self.confirm(title, run_lines(runs), "kill all", lambda: self.send(runs, "kill"))
 
     def action_pause(self) -> None:
@@ -184,5 +187,11 @@ async def send_all(store: RunStore, runs: Sequence[Run], kind: ControlKind) -> N
 
 
 def run_lines(runs: Sequence[Run], most: int = 6) -> list[Text]:
-    lines = [labels.name(run) for run in runs[:most]]
+    lines = [_run_line(run) for run in runs[:most]]
     return lines + ([styled(f"and {len(runs) - most} more", MUTED)] if runs[most:] else [])
+
+
+def _run_line(run: Run) -> Text:
+    line = labels.joined(styled(run.id, MUTED), styled(labels.policy(run), "bold"), run.task)
+    line.truncate(DIALOG_WIDTH, overflow="ellipsis")
+    return line

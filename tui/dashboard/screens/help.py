@@ -17,10 +17,18 @@ from tui.dashboard.screens.base import CONTROLS
 from tui.dashboard.screens.history import HistoryScreen
 from tui.dashboard.screens.inspector import InspectorScreen
 from tui.dashboard.screens.live import LiveScreen
+from tui.dashboard.screens.searching import LIST_KEYS
 from tui.dashboard.theme import ACCENT, MUTED, READ, UNCACHED, WRITE
 
 Section = tuple[str, list[tuple[Text, str]]]
 _MOVE = Binding("up", "", key_display="arrows", tooltip="Select a run")
+_TERMS = (
+    'boots  task:"red boots"  tag:team=ops',
+    "model:haiku  policy:auto  status:failed",
+    "since:7d  until:2026-12-01  date:today",
+    "cost>0.5  lost>0.1  cache<50%",
+    "calls>=20  tokens>200k  time>5m",
+)
 _STEP = (
     Binding("up", "", key_display="↑ ↓", tooltip="Step through the calls"),
     Binding("tab", "", tooltip="Between the calls and the call's detail"),
@@ -41,9 +49,10 @@ class HelpScreen(ModalScreen[None]):
             with Horizontal():
                 yield _column(
                     self._keys("The selected run", CONTROLS),
-                    self._keys("Live view", [_MOVE, *_own(LiveScreen.KEYS)]),
+                    self._keys("Live view and history", [_MOVE, *LIST_KEYS]),
+                    self._keys("Live view", _own(LiveScreen.KEYS)),
                     self._keys("Everywhere", self._everywhere),
-                    ("Search", [(Text(), "shop model:sonnet status:failed since:7d")]),
+                    ("Search: a run must match every term", [(Text(), terms) for terms in _TERMS]),
                 )
                 yield _column(
                     self._signs(),
@@ -69,7 +78,7 @@ class HelpScreen(ModalScreen[None]):
 
 
 def _own(keys: Sequence[Binding]) -> list[Binding]:
-    return [key for key in keys if key not in CONTROLS and key.key != "escape"]
+    return [key for key in keys if key not in (*CONTROLS, *LIST_KEYS) and key.key != "escape"]
 
 
 def _column(*sections: Section) -> Static:

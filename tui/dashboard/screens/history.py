@@ -1,76 +1,66 @@
 """Every run in the file: search, sort, compare, delete. Rows load a page at a time."""
 
 import asyncio
-from typing import ClassVar, get_args
+from typing import ClassVar
 
 from rich.text import Text
-from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Input, Static
 
-from agent_core.analysis.search import parse_search
-from agent_core.errors import SetupError
 from storage import queries, upkeep
-from storage.queries import RunFilter, SortKey
 from storage.records import Run
 from tui.dashboard.labels import joined, plural, styled
 from tui.dashboard.screens.base import CONTROLS, run_lines
 from tui.dashboard.screens.compare import MOST_COMPARED, CompareScreen
-from tui.dashboard.screens.inspector import INSPECT, RunListScreen
+from tui.dashboard.screens.inspector import INSPECT
+from tui.dashboard.screens.searching import REVERSE, SEARCH, SORT, SearchingScreen
 from tui.dashboard.store import RunStore
 from tui.dashboard.theme import ACCENT, MUTED, WARNING
-from tui.dashboard.widgets.bars import KeyBar, TitleBar
+from tui.dashboard.widgets.bars import KeyBar, TitleBar, sums
 from tui.dashboard.widgets.columns import history_columns
-from tui.dashboard.widgets.pane import Preview
+from tui.dashboard.widgets.lines import Drawing
+from tui.dashboard.widgets.preview import Preview
 from tui.dashboard.widgets.table import Table
 
 PAGE = 100
-SORT_KEYS: tuple[SortKey, ...] = get_args(SortKey)
-_SEARCH_HINT = "/ search:  words  task:  model:  policy:  status:failed  since:7d  date:today"
+TOTALS_SECONDS = 3.0
 
 
-class HistoryScreen(RunListScreen):
+class HistoryScreen(SearchingScreen):
     AUTO_FOCUS = "Table"
     KEYS: ClassVar[list[Binding]] = [
         Binding("escape", "back", "back", tooltip="Back"),
         INSPECT,
+        SEARCH,
+        SORT,
         Binding("space", "mark", "mark", tooltip="Mark or unmark the run"),
         Binding("c", "compare", "compare", tooltip="Overlay the marked runs"),
-        Binding("o", "sort", "sort", tooltip="Sort by the next column"),
         Binding("d", "delete", "delete", tooltip="Delete the marked runs, or this one"),
         Binding("b", "to_live_view", "panes", tooltip="Show the marked runs, or this one, in the live view"),
-        # With priority the field has the focus before the next key is routed, however fast it follows.
-        Binding("slash", "search", "search", tooltip="Search and filter", priority=True),
-        Binding("O", "reverse", "reverse", tooltip="Reverse the order"),
+        REVERSE,
         *CONTROLS,
     ]
-    BINDINGS: ClassVar[list[BindingType]] = [
-        *KEYS,
-        Binding("h", "back"),
-        Binding("down", "app.focus('runs')"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*KEYS, Binding("h", "back")]
 
     def __init__(self, store: RunStore) -> None:
         super().__init__(store)
         self.table: Table[Run] = Table([], lambda run: run.id, id="runs")
         self._runs: list[Run] = []
         self._marked: dict[str, Run] = {}
-        self._wanted = RunFilter()
-        self._sort: SortKey = "date"
-        self._descending = True
-        self._has_more = False
+        self._totals: list[queries.Total] | None = None
+        self._has_more = self._had_live_runs = False
         self._loading = asyncio.Lock()
-        self._search = Input(placeholder=_SEARCH_HINT, compact=True, id="search")
-        self._search_error = Static(id="search-error")
         self._preview = Preview(store)
-        self._bars = TitleBar(store, self._heading), KeyBar(self.usable_keys)
+        totals = Drawing(lambda width, _: [sums(self._totals or (), width)], id="totals")
+        self._bars = TitleBar(store, self._heading), totals, KeyBar(self.usable_keys)
 
     def compose(self) -> ComposeResult:
-        yield from (self._bars[0], self._search, self._search_error, self.table, self._preview, self._bars[1])
+        title, totals, keys = self._bars
+        yield from (title, totals, self.search, self.table, self._preview, keys)
 
     def on_mount(self) -> None:
-        self.attempt(self._load())
+        self.reload()
+        self.set_interval(TOTALS_SECONDS, self._add_up_live_runs)
 
     @property
     def selected(self) -> Run | None:
@@ -85,10 +75,26 @@ class HistoryScreen(RunListScreen):
         return self.store.shown[run.id].run if run.id in self.store.shown else run
 
     def _heading(self) -> Text:
-        found = f"{len(self._runs):,}+ runs" if self._has_more else plural(len(self._runs), "run")
-        order = f"by {self._sort} {'↓' if self._descending else '↑'}"
+        found = "" if self._totals is None else plural(sum(total.runs for total in self._totals), "run")
         marked = styled(f"{len(self._marked)} marked", ACCENT) if self._marked else None
-        return joined(styled("History", "bold"), styled(found, MUTED), styled(order, MUTED), marked)
+        return joined(styled("History", "bold"), styled(found, MUTED), self.order_label(), marked)
+
+    def reload(self) -> None:
+        self.attempt(self._reload())
+
+    async def _reload(self) -> None:
+        await self._load()
+        self.call_after_refresh(lambda: self.attempt(self._add_up()))  # slower, so the rows come first
+
+    def _add_up_live_runs(self) -> None:
+        if self.is_active and (self.store.live_runs or self._had_live_runs):
+            self.attempt(self._add_up())
+
+    async def _add_up(self) -> None:
+        self._had_live_runs = bool(self.store.live_runs)
+        self._totals = await queries.totals(self.store.database, self.wanted)
+        if self.is_attached:
+            self.on_table_moved()
 
     async def _load(self, *, more: bool = False) -> None:
         async with self._loading:
@@ -97,29 +103,28 @@ class HistoryScreen(RunListScreen):
             kept = self._runs if more else []
             page = await queries.search_runs(
                 self.store.database,
-                self._wanted,
-                sort=self._sort,
-                descending=self._descending,
+                self.wanted,
+                sort=self.sort,
+                descending=self.descending,
                 limit=PAGE,
                 offset=len(kept),
             )
             # A run that started meanwhile shifts the pages, and would repeat a row.
             self._runs = list({run.id: run for run in (*kept, *page)}.values())
             self._has_more = len(page) == PAGE
-        is_filtered = self._wanted != RunFilter()
-        self.table.empty = "No run matches." if is_filtered else "No runs yet. Press n to start one."
+        self.table.empty = "No run matches." if self.is_filtered else "No runs yet. Press n to start one."
         if self.is_attached:
             self.redraw()
 
     def redraw(self) -> None:
         self._runs = [self._current(run) for run in self._runs]
-        now = self.store.now()
-        self.table.columns = history_columns(self._runs, self._marked, self._sort, self._descending, now)
+        width, order = self.app.size.width, (self.sort, self.descending)
+        self.table.columns = history_columns(self._runs, self._marked, self.store.now(), width, order)
         self.table.show(self._runs)
         self.on_table_moved()
 
     def on_resize(self) -> None:
-        self.on_table_moved()
+        self.redraw()
 
     def on_table_moved(self) -> None:
         self._preview.show_under(len(self._runs), self.store.follow(self.selected) if self.selected else None)
@@ -129,21 +134,6 @@ class HistoryScreen(RunListScreen):
     def on_table_near_end(self) -> None:
         if self._has_more and not self._loading.locked():
             self.attempt(self._load(more=True))
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        try:
-            wanted = parse_search(event.value, self.store.now())
-        except SetupError as error:
-            self._search_error.update(styled(str(error), WARNING))
-            self._search_error.display = True
-            return
-        self._search_error.display = False
-        if wanted != self._wanted:
-            self._wanted = wanted
-            self.attempt(self._load())
-
-    def on_input_submitted(self) -> None:
-        self.table.focus()
 
     def why_unavailable(self, action: str) -> str | None:
         if action in ("mark", "delete", "to_live_view") and not self._chosen:
@@ -155,16 +145,11 @@ class HistoryScreen(RunListScreen):
         return super().why_unavailable(action)
 
     def action_back(self) -> None:
-        if self._search.has_focus:
-            self._search.clear()
-            self.table.focus()
+        if self.is_searching:
+            self.search.field.clear()
+            self.action_leave_search()
         else:
             self.dismiss()
-
-    def action_search(self) -> None:
-        if self.focused is self._search:
-            raise SkipAction  # there, a slash is text
-        self.set_focus(self._search)
 
     def action_mark(self) -> None:
         if run := self.selected:
@@ -172,15 +157,6 @@ class HistoryScreen(RunListScreen):
                 self._marked[run.id] = run
             self.table.action_move(1)
             self.redraw()
-
-    def action_sort(self) -> None:
-        self._sort = SORT_KEYS[(SORT_KEYS.index(self._sort) + 1) % len(SORT_KEYS)]
-        self._descending = self._sort not in ("task", "model", "policy", "status")
-        self.attempt(self._load())
-
-    def action_reverse(self) -> None:
-        self._descending = not self._descending
-        self.attempt(self._load())
 
     def action_compare(self) -> None:
         self.app.push_screen(CompareScreen(self.store, self._chosen))
@@ -209,4 +185,5 @@ class HistoryScreen(RunListScreen):
         self._marked.clear()
         self._runs = [run for run in self._runs if run.id not in run_ids]
         await self._load(more=True)
+        await self._add_up()
         self.redraw()

@@ -1,41 +1,51 @@
 """The live view: a grid of panes for a few runs, a table for many."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.geometry import Size
-from textual.widgets import Static
 
+from storage import queries
 from storage.records import Run
 from tui.dashboard import labels
 from tui.dashboard.labels import styled
 from tui.dashboard.screens.base import CONTROLS
 from tui.dashboard.screens.history import HistoryScreen
-from tui.dashboard.screens.inspector import INSPECT, RunListScreen
+from tui.dashboard.screens.inspector import INSPECT
+from tui.dashboard.screens.searching import REVERSE, SEARCH, SORT, SearchingScreen
 from tui.dashboard.store import RunStore, Trace
-from tui.dashboard.theme import ACCENT, MUTED
+from tui.dashboard.theme import ACCENT
 from tui.dashboard.widgets.bars import KeyBar, TitleBar, Totals, progress, status_counts
 from tui.dashboard.widgets.columns import live_columns, live_stamp
 from tui.dashboard.widgets.grid import PaneGrid, capacity
-from tui.dashboard.widgets.pane import Preview
+from tui.dashboard.widgets.preview import Preview
 from tui.dashboard.widgets.table import Table
+from tui.dashboard.widgets.welcome import Welcome
 
 BAR_LINES = 3
+REORDER_SECONDS = 1.0
 
 
-class LiveScreen(RunListScreen):
+class LiveScreen(SearchingScreen):
     AUTO_FOCUS = ""
+    NEWEST_FIRST = False
     KEYS: ClassVar[list[Binding]] = [
         INSPECT,
+        Binding("escape", "show_all", "show all", tooltip="Clear the search"),
         Binding("d", "demo", "demo", tooltip="Start the demo: simulated, needs no key"),
         CONTROLS[0],
         Binding("w", "worst", "worst", tooltip="Jump to the worst run; again for the next"),
         Binding("h", "history", "history", tooltip="Open the history"),
+        SEARCH,
+        SORT,
         *CONTROLS[1:],
         Binding("v", "view", "view", tooltip="Switch between grid and table"),
         Binding("x", "clear", "clear", tooltip="Clear ended runs from this view"),
+        REVERSE,
     ]
     BINDINGS: ClassVar[list[BindingType]] = [*KEYS]
 
@@ -46,74 +56,136 @@ class LiveScreen(RunListScreen):
         )
         self._grid = PaneGrid(store, self.table)
         self._preview = Preview(store)
-        self._welcome = Static(_welcome(store), id="welcome")
-        self._bars = TitleBar(store, self._heading), Totals(store), KeyBar(self.usable_keys)
+        self._welcome = Welcome(store)
+        self._welcome.display = self.search.display = False
+        self.table.empty = "No run here matches. The history, under h, searches past runs too."
+        totals = Totals(lambda: self.table.rows, store.now)
+        self._bars = TitleBar(store, self._heading), totals, KeyBar(self.usable_keys)
         self._wants_grid: bool | None = None  # None: whichever suits the number of runs
+        self._found: list[str] | None = None  # the runs to list, unless all are, in order of arrival
         self._last_jump = ""
         self._is_starting_demo = False
 
     def compose(self) -> ComposeResult:
         title, totals, keys = self._bars
-        yield from (title, totals, self._welcome, self._grid, self.table, self._preview, keys)
+        yield from (title, totals, self.search, self._welcome, self._grid, self.table, self._preview, keys)
 
     @property
     def selected(self) -> Run | None:
         return self.table.selected.run if self.table.selected else None
 
+    @property
+    def _listed(self) -> list[Run]:
+        return [trace.run for trace in self.table.rows]
+
+    @property
+    def _is_sorted(self) -> bool:
+        return (self.sort, self.descending) != ("date", False)
+
     def _heading(self) -> Text:
-        runs, study = [trace.run for trace in self.store.shown.values()], self.store.study
-        return labels.joined(progress(study, runs) if study else None, status_counts(runs), gap="  ")
+        shown, study = self.store.shown, self.store.study
+        return labels.joined(
+            progress(study, [trace.run for trace in shown.values()]) if study else None,
+            styled(f"{len(self.table.rows)} of {len(shown)}:", ACCENT) if self.is_filtered else None,
+            status_counts(self._listed),
+            self.order_label() if self._is_sorted else None,
+            gap="  ",
+        )
+
+    def reload(self) -> None:
+        self.attempt(self._find())
+
+    async def _find(self) -> None:
+        asked, found = (self.wanted, self.sort, self.descending), None
+        if self.is_filtered or self._is_sorted:
+            wanted = replace(self.wanted, among=tuple(self.store.shown))
+            found = await queries.sorted_ids(self.store.database, wanted, self.sort, self.descending)
+        if asked == (self.wanted, self.sort, self.descending) and self.is_attached:
+            self._found = found
+            self.redraw()
+
+    def on_mount(self) -> None:
+        self.set_interval(REORDER_SECONDS, self._find_again)
+
+    def _find_again(self) -> None:
+        if self._found is not None and self.is_active and not self.store.problem:
+            self.reload()
+
+    def on_screen_resume(self) -> None:
+        if self._welcome.display:  # runs may have been deleted meanwhile
+            self.attempt(self._welcome.load())
 
     def redraw(self) -> None:
-        traces = list(self.store.shown.values())
-        self.table.columns = live_columns([trace.run for trace in traces], self.store.now)
+        shown = self.store.shown
+        traces = [
+            shown[run_id] for run_id in (shown if self._found is None else self._found) if run_id in shown
+        ]
+        order = (self.sort, self.descending) if self._is_sorted else None
+        runs = [trace.run for trace in traces]
+        self.table.columns = live_columns(runs, self.store.now(), self.app.size.width, order)
         self.table.show(traces)
+        self._arrange()
         for bar in self._bars:
             bar.redraw()
-        self._arrange()
 
     def _arrange(self) -> None:
-        room = Size(self.app.size.width, self.app.size.height - BAR_LINES)
+        self.search.display = self.is_searching or bool(self.search.field.value)
+        room = Size(self.app.size.width, self.app.size.height - BAR_LINES - self.search.display)
         across, down = capacity(room)
-        count = len(self.table.rows)
-        is_grid = count <= across * down if self._wants_grid is None else self._wants_grid
-        self._welcome.display = not count
-        self._grid.display = bool(count) and is_grid
-        self.table.display = bool(count) and not is_grid
-        self._bars[0].has_legend = self._grid.display
-        self._bars[0].redraw()
-        if self._grid.display:
+        count, is_empty = len(self.table.rows), not self.store.shown
+        is_grid = bool(count) and (count <= across * down if self._wants_grid is None else self._wants_grid)
+        if is_empty and not self._welcome.display:
+            self.attempt(self._welcome.load())
+        self._welcome.display = is_empty
+        self._grid.display = self._bars[0].has_legend = is_grid
+        self.table.display = not is_empty and not is_grid
+        if is_grid:
             self._grid.redraw(room)
-        self._preview.show_under(count, self.table.selected if self.table.display else None)
-        self.set_focus(self._grid if is_grid else self.table, scroll_visible=False)
+        self._preview.show_under(count, None if is_grid else self.table.selected, self.table.neighbours)
+        if not self.is_searching:
+            self.set_focus(self._grid if is_grid else self.table, scroll_visible=False)
 
     def on_resize(self) -> None:
         if self.is_ready:
-            self._arrange()
+            self.redraw()
 
     def on_table_moved(self) -> None:
         self._arrange()
         self._bars[2].redraw()
 
     def why_unavailable(self, action: str) -> str | None:
-        runs = [trace.run for trace in self.store.shown.values()]
-        if action == "demo" and (runs or self._is_starting_demo):
+        shown = self.store.shown.values()
+        if action == "demo" and (shown or self._is_starting_demo):
             return "The demo starts from an empty view: x clears the runs that have ended."
-        if action == "worst" and not any(labels.worst_first([run], self.store.now()) for run in runs):
+        if action == "worst" and not any(
+            labels.worst_first([t.run], self.store.now()) for t in self.table.rows
+        ):
             return "No live run needs a look."
         if action == "clear" and self.store.study:
             return "A study's runs stay, since its progress is counted from them."
-        if action == "clear" and all(run.is_live for run in runs):
+        if action == "clear" and all(trace.run.is_live for trace in shown):
             return "No run here has ended."
-        if action == "view" and not runs:
-            return "There is no run to show."
+        if action in ("view", "search", "sort", "reverse") and not shown and not self.is_searching:
+            return "There is no run to show. The history, under h, has the past ones."
         return super().why_unavailable(action)
+
+    def usable_keys(self) -> Iterator[Binding]:
+        return (key for key in super().usable_keys() if key.action != "show_all" or self.search.display)
+
+    def action_leave_search(self) -> None:
+        if self.is_searching:
+            self.set_focus(None)
+            self.redraw()
+
+    def action_show_all(self) -> None:
+        self.search.field.clear()
+        self.action_leave_search()
 
     def action_history(self) -> None:
         self.app.push_screen(HistoryScreen(self.store))
 
     def action_worst(self) -> None:
-        ranked = [run.id for run in labels.worst_first(self.store.live_runs, self.store.now())]
+        ranked = [run.id for run in labels.worst_first(self._listed, self.store.now())]
         here = self.selected.id if self.selected else ""
         is_cycling = here == self._last_jump and here in ranked
         self._last_jump = ranked[(ranked.index(here) + 1) % len(ranked) if is_cycling else 0]
@@ -121,7 +193,7 @@ class LiveScreen(RunListScreen):
 
     def action_view(self) -> None:
         self._wants_grid = not self._grid.display
-        self._arrange()
+        self.redraw()
 
     def action_clear(self) -> None:
         self.store.hide([run_id for run_id, trace in self.store.shown.items() if not trace.run.is_live])
@@ -137,16 +209,3 @@ class LiveScreen(RunListScreen):
             await self.start(["demo"])
         finally:
             self._is_starting_demo = False
-
-
-def _welcome(store: RunStore) -> Text:
-    offers = {
-        "d": "watch the demo: simulated, no key needed",
-        "n": "start a run                             ",
-        "h": "browse past runs                        ",
-    }
-    if store.database.read_only:
-        offers = {"h": "browse the runs in this file"}
-    keys = [Text.assemble((f"{key}  ", f"bold {ACCENT}"), text) for key, text in offers.items()]
-    elsewhere = styled("Runs started in another terminal appear here by themselves.", MUTED)
-    return Text("\n").join([styled("Nothing is running", "bold"), Text(), *keys, Text(), elsewhere])

@@ -1,16 +1,19 @@
 """The lines at the top and bottom of a screen."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 from rich.text import Text
 from textual.binding import Binding
 
+from storage.filters import ACTIVITIES
+from storage.queries import Total
 from storage.records import Run, Study, Tokens
 from tui.dashboard import charts, labels
 from tui.dashboard.labels import figure, fitted, joined, left_and_right, styled
-from tui.dashboard.store import RunStore
+from tui.dashboard.store import RunStore, Trace
 from tui.dashboard.theme import ACCENT, BAD, MUTED, WARNING
 from tui.dashboard.widgets.lines import Lines
 from tui.text import dollars, one_line
@@ -34,7 +37,7 @@ class TitleBar(Lines):
 
 def status_counts(runs: list[Run]) -> Text:
     drifting = sum(bool(run.drift) for run in runs if run.is_live)
-    states = Counter("queued" if labels.is_queued(run) else run.status for run in runs)
+    states = Counter(map(labels.state, runs))
     return joined(
         Text.assemble((f" {drifting} DRIFTING ", f"bold reverse {BAD}")) if drifting else None,
         *(figure(str(number), state) for state, number in sorted(states.items(), key=_live_first)),
@@ -50,48 +53,63 @@ def progress(study: Study, runs: list[Run]) -> Text:
     return joined(styled(one_line(study.name, 24), "bold"), bar, f"{ended}/{len(latest)}", gap=" ")
 
 
-def _live_first(entry: tuple[str, int]) -> tuple[bool, bool, bool, str]:
-    return entry[0] != "running", entry[0] != "paused", entry[0] != "queued", entry[0]
+def _live_first(entry: tuple[str, int]) -> tuple[bool | str, ...]:
+    return *(entry[0] != state for state in ("running", "paused", *ACTIVITIES)), entry[0]
+
+
+def sums(totals: Sequence[Total], width: int, *more: Text | None) -> Text:
+    """Real dollars, then simulated ones. What was lost is of the real runs, if there are any."""
+    if not totals:
+        return Text()
+    spent = [
+        figure(_spent(total), "simulated" if total.simulated else "spent", "" if place else "bold")
+        for place, total in enumerate(totals)
+    ]
+    wasted = totals[0].wasted
+    lost = figure(dollars(wasted), "lost to misses", f"bold {WARNING}") if wasted else None
+    return fitted(width, *spent, lost, *more)
+
+
+def _spent(total: Total) -> str:
+    known = dollars(total.cost if total.unpriced < total.runs else None, total.estimated)
+    return f"{known} + unknown" if 0 < total.unpriced < total.runs else known
+
+
+def _total(runs: list[Run], costs: list[Decimal | None]) -> Total:
+    known = [cost for cost in costs if cost is not None]
+    is_estimate, wasted = any(run.estimated for run in runs), sum((run.wasted for run in runs), Decimal(0))
+    return Total(
+        runs[0].simulated, len(runs), sum(known, Decimal(0)), len(runs) - len(known), is_estimate, wasted
+    )
 
 
 class Totals(Lines):
     """Sums over the runs on show. Simulated dollars are never added to real ones."""
 
-    def __init__(self, store: RunStore) -> None:
+    def __init__(self, traces: Callable[[], Sequence[Trace]], now: Callable[[], float]) -> None:
         super().__init__()
-        self.store = store
+        self._traces, self._now = traces, now
 
     def draw(self, width: int, height: int) -> list[Text]:
-        traces, now = self.store.shown.values(), self.store.now()
-        if not traces:
+        traces, now = self._traces(), self._now()
+        kinds = [[t.run for t in traces if t.run.simulated == simulated] for simulated in (False, True)]
+        if not (kinds := [runs for runs in kinds if runs]):
             return []
-        simulated = [trace.run for trace in traces if trace.run.simulated]
-        counted = [trace for trace in traces if not trace.run.simulated] or list(traces)
-        runs = [trace.run for trace in counted]
-        wasted = sum((run.wasted for run in runs), Decimal(0))
-        rate = sum((trace.spend_per_minute(now) for trace in counted), Decimal(0))
-        reported = [run.tokens for run in runs if run.tokens.cache_reported] or [run.tokens for run in runs]
-        is_mixed = 0 < len(simulated) < len(traces)
-        line = fitted(
+        runs = kinds[0]
+        rate = sum(
+            (t.spend_per_minute(now) for t in traces if t.run.simulated == runs[0].simulated), Decimal(0)
+        )
+        counters = [run.tokens for run in runs if run.tokens.cache_reported] or [run.tokens for run in runs]
+        read, prompt = sum(one.cache_read for one in counters), sum(one.prompt for one in counters)
+        no_cache = replace(_total(runs, [run.no_cache_cost for run in runs]), estimated=False)
+        line = sums(
+            [_total(kind, [run.cost for run in kind]) for kind in kinds],
             width,
-            figure(_spent(runs), "simulated" if simulated and not is_mixed else "spent"),
-            figure(_spent(simulated), "simulated", "") if is_mixed else None,
-            labels.cached(sum(reported, Tokens())),
-            figure(dollars(wasted), "lost to misses", f"bold {WARNING}") if wasted else None,
+            labels.cached(Tokens(prompt - read, read, cache_reported=counters[0].cache_reported)),
             figure(dollars(rate), "a minute") if rate else None,
-            figure(_sum([run.no_cache_cost for run in runs]), "with no cache"),
+            figure(_spent(no_cache), "with no cache"),
         )
         return [line]
-
-
-def _spent(runs: list[Run]) -> str:
-    return _sum([run.cost for run in runs], any(run.estimated for run in runs))
-
-
-def _sum(amounts: list[Decimal | None], estimated: bool = False) -> str:
-    known = [amount for amount in amounts if amount is not None]
-    total = dollars(sum(known, Decimal(0)) if known else None, estimated)
-    return f"{total} + unknown" if 0 < len(known) < len(amounts) else total
 
 
 class KeyBar(Lines):

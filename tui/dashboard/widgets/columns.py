@@ -1,6 +1,6 @@
 """The columns of the live table, the history and a run's calls."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 
 from rich.text import Text
@@ -11,10 +11,11 @@ from tui.dashboard import charts, labels
 from tui.dashboard.labels import styled
 from tui.dashboard.store import Trace
 from tui.dashboard.theme import ACCENT, MUTED, WARNING
-from tui.dashboard.widgets.table import Column
+from tui.dashboard.widgets.table import GAP, Column, Row
 from tui.text import cache_share, count, dollars, duration, more_models
 
-RECENT_WIDTH = 12
+RECENT = 12  # calls in a row's small chart
+Order = tuple[SortKey, bool]  # and whether it descends
 
 
 def cost_cell(run: Run) -> Text:
@@ -29,42 +30,79 @@ def _share(tokens: Tokens) -> Text:
     return styled(cache_share(tokens), MUTED if tokens.cache_share is None else "")
 
 
-def _share_width(counters: list[Tokens]) -> int:
-    return len("not reported") if any(t.prompt and not t.cache_reported for t in counters) else 6
+def _share_width(runs: list[Run]) -> int:
+    return len("not reported") if any(r.tokens.prompt and not r.tokens.cache_reported for r in runs) else 5
 
 
-def _model_width(runs: list[Run]) -> int:
-    return 20 if any(map(more_models, runs)) else 17
+def _widest(texts: Iterable[str], least: int, most: int) -> int:
+    return min(most, max(least, *map(len, texts), 0))
 
 
-def _cost_width(runs: list[Run]) -> int:
-    return 12 if any(run.simulated for run in runs) else 8
+def _run_columns(runs: list[Run], now: float) -> dict[str, Column[Run]]:
+    def date(run: Run) -> Text:
+        is_this_year = labels.local_time(run.created_at, "%Y") == labels.local_time(now, "%Y")
+        return styled(labels.local_time(run.created_at, "%b %d %H:%M" if is_this_year else "%Y-%m-%d"), MUTED)
 
-
-def live_columns(runs: list[Run], now: Callable[[], float]) -> list[Column[Trace]]:
-    def limit(trace: Trace) -> Text:
-        gauge = labels.nearest_limit(trace.run, now())
+    def limit(run: Run) -> Text:
+        gauge = labels.nearest_limit(run, now)
         if not gauge or not gauge.share:
             return Text()
         return Text.assemble(gauge.bar(5), (f" {gauge.share:4.0%} {gauge.label}", gauge.colour))
 
-    def latest(trace: Trace) -> Text:
-        return next(iter(labels.alerts(trace.run, now())), None) or labels.activity(trace.run)
-
-    return [
-        Column("run", 8, lambda t: styled(t.run.id, MUTED), needs=96),
-        Column("status", _status_width(runs), lambda t: labels.status(t.run)),
-        Column("policy", 12, lambda t: t.run.policy),
-        Column("model", _model_width(runs), lambda t: labels.model_name(t.run), needs=116),
-        Column("task", 16, lambda t: styled(t.run.task, MUTED), grows=True, needs=180),
-        Column("calls", 5, lambda t: str(t.run.calls), right=True),
-        Column("cached", _share_width([r.tokens for r in runs]), lambda t: _share(t.run.tokens), right=True),
-        Column("recent", RECENT_WIDTH, lambda t: charts.recent_shares(t.calls, RECENT_WIDTH), needs=134),
-        Column("cost", _cost_width(runs), lambda t: cost_cell(t.run), right=True),
-        Column("lost", 7, lambda t: _lost(t.run), right=True, needs=106),
-        Column("nearest limit", 17, limit, needs=156),
-        Column("now", 10, latest, grows=True),
+    # One run of each kind is enough to measure by.
+    kinds = {(r.model, len(r.models) > 1, r.policy, r.spec.get("client"), r.status): r for r in runs}.values()
+    columns: list[Column[Run]] = [
+        Column("date", 12, date),
+        Column("run", 8, lambda run: styled(run.id, MUTED)),
+        Column("status", 2 + _widest((run.status for run in kinds), 7, 11), labels.flagged_status),
+        Column("task", 14, lambda run: run.task, grows=True),
+        Column("model", _widest(map(labels.model_name, kinds), 5, 20), labels.model_name),
+        Column("policy", _widest(map(labels.policy, kinds), 6, 14), labels.policy),
+        Column("tags", 20, labels.tags),
+        Column("calls", 5, lambda run: str(run.calls), right=True),
+        Column("cache", _share_width(runs), lambda run: _share(run.tokens), right=True),
+        Column("cost", 12 if any(run.simulated for run in runs) else 8, cost_cell, right=True),
+        Column("lost", 7, _lost, right=True),
+        Column("time", 6, lambda run: duration(run.elapsed(now)), right=True),
+        Column("nearest limit", 17, limit),
+        Column("now", 20, lambda run: labels.latest(run, now), grows=True),
     ]
+    return {column.title: column for column in columns}
+
+
+def _fitted(
+    columns: Mapping[str, Column[Row]], needed: list[str], runs: list[Run], width: int, order: Order | None
+) -> list[Column[Row]]:
+    """As many of the columns as fit, taken in the order of `needed`. The sorted one always shows."""
+    if not any(run.tags for run in runs):
+        needed.remove("tags")
+    if len({run.policy for run in runs}) > 1 and len({run.model for run in runs}) == 1:
+        needed.remove("policy")
+        needed.insert(needed.index("model"), "policy")  # it is what tells these runs apart
+    if order:
+        sort, descending = order
+        title = f"{sort} {'↓' if descending else '↑'}"
+        sorted_column = replace(columns[sort], title=title, width=max(len(title), columns[sort].width))
+        columns, needed = {**columns, sort: sorted_column}, [sort, *needed]
+    kept = set()
+    for name in dict.fromkeys(needed):
+        if columns[name].width + GAP <= width:
+            width -= columns[name].width + GAP
+            kept.add(name)
+    return [column for name, column in columns.items() if name in kept]
+
+
+def live_columns(runs: list[Run], now: float, width: int, order: Order | None) -> list[Column[Trace]]:
+    def of_trace(column: Column[Run]) -> Column[Trace]:
+        return Column(column.title, column.width, lambda t: column.cell(t.run), column.right, column.grows)
+
+    columns: dict[str, Column[Trace]] = {}
+    for name, column in _run_columns(runs, now).items():
+        columns[name] = of_trace(column)
+        if name == "cache":
+            columns["recent"] = Column("recent", RECENT, lambda t: charts.recent_shares(t.calls, RECENT))
+    needed = ["status", "task", "cost", "run", "model", "cache", "now", "policy", "calls", "lost"]
+    return _fitted(columns, [*needed, "recent", "nearest limit", "tags"], runs, width, order)
 
 
 def live_stamp(trace: Trace, now: float) -> object:
@@ -74,35 +112,12 @@ def live_stamp(trace: Trace, now: float) -> object:
     return run, trace.version, run.status == "paused" and now, percent_of_time
 
 
-def _status_width(runs: list[Run]) -> int:
-    return 2 + max([8, *(len(run.status) for run in runs)])
-
-
 def history_columns(
-    runs: list[Run], marked: Container[str], sort: SortKey, descending: bool, now: float
+    runs: list[Run], marked: Container[str], now: float, width: int, order: Order
 ) -> list[Column[Run]]:
-    def date(run: Run) -> Text:
-        is_this_year = labels.local_time(run.created_at, "%Y") == labels.local_time(now, "%Y")
-        return styled(labels.local_time(run.created_at, "%b %d %H:%M" if is_this_year else "%Y-%m-%d"), MUTED)
-
-    columns: list[Column[Run]] = [
-        Column("", 1, lambda run: styled("◆" if run.id in marked else "", ACCENT)),
-        Column("date", 12, date),
-        Column("run", 8, lambda run: styled(run.id, MUTED), needs=150),
-        Column("status", _status_width(runs), labels.status),
-        Column("task", 8, lambda run: run.task, grows=True),
-        Column("model", _model_width(runs), labels.model_name, needs=116),
-        Column("policy", 12, lambda run: run.policy),
-        Column("calls", 7, lambda run: str(run.calls), right=True, needs=106),
-        Column(
-            "cache", _share_width([r.tokens for r in runs]) + 1, lambda r: _share(r.tokens), True, needs=88
-        ),
-        Column("cost", _cost_width(runs), cost_cell, right=True),
-        Column("lost", 7, _lost, right=True, needs=160),
-        Column("time", 7, lambda run: duration(run.elapsed(now)), right=True, needs=134),
-    ]
-    arrow = "↓" if descending else "↑"
-    return [replace(c, title=f"{sort} {arrow}") if c.title == sort else c for c in columns]
+    mark: Column[Run] = Column("", 1, lambda run: styled("◆" if run.id in marked else "", ACCENT))
+    needed = ["mark", "status", "task", "cost", "date", "model", "cache", "lost", "policy", "run", "calls"]
+    return _fitted({"mark": mark} | _run_columns(runs, now), [*needed, "time", "tags"], runs, width, order)
 
 
 def call_columns(run: Run) -> list[Column[Call]]:
@@ -115,15 +130,20 @@ def call_columns(run: Run) -> list[Column[Call]]:
     def cost(call: Call) -> str:
         return dollars(call.cost, call.estimated or call.state == "pending")
 
-    model: Column[Call] = Column("model", 17, lambda call: labels.short_model(call.model or ""), needs=72)
+    def lost(call: Call) -> Text:
+        return styled(dollars(call.miss.wasted) if call.miss else "", WARNING)
+
+    model: Column[Call] = Column("model", 17, lambda call: labels.short_model(call.model or ""), needs=78)
+    later = 19 * bool(more_models(run))  # the model's column comes first
     return [
         Column("#", max(2, len(str(run.calls))), lambda call: str(call.n), right=True),
-        Column("prompt", 6, prompt, right=True),
-        Column("cached", 6, counted(lambda call: _share(call.tokens)), right=True),
-        Column("written", 7, counted(lambda call: count(call.tokens.cache_write)), right=True, needs=72),
-        Column("out", 5, lambda call: count(call.tokens.output), right=True, needs=80),
+        Column("prompt", 6, prompt, right=True, needs=49),
+        Column("cache", 5, counted(lambda call: _share(call.tokens)), right=True),
+        Column("written", 7, counted(lambda c: count(c.tokens.cache_write)), right=True, needs=74 + later),
+        Column("out", 5, lambda call: count(call.tokens.output), right=True, needs=81 + later),
         Column("cost", 8, cost, right=True),
-        Column("time", 5, lambda call: duration(call.seconds) if call.seconds else "", right=True, needs=60),
+        Column("lost", 7, lost, right=True, needs=58),
+        Column("time", 5, lambda c: duration(c.seconds) if c.seconds else "", right=True, needs=65 + later),
         *([model] if more_models(run) else []),
         Column("", 1, labels.call_remark, grows=True),
     ]

@@ -1,5 +1,6 @@
 """Panes side by side, a page at a time."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -58,7 +59,9 @@ class PaneGrid(Widget, can_focus=True):
         self.styles.padding = size.height % down, 0, 0, 0  # panes of one height show the same lines
         start = index - index % (self._across * down)
         page: Sequence[Trace] = traces[start : start + self._across * down]
+        tasks = Counter(trace.run.task for trace in page if trace.run.source == "agent")
         for place, pane in enumerate(self._panes):
+            pane.leads_with_policy = place < len(page) and tasks[page[place].run.task] > 1
             pane.display = place < len(page)
             pane.set_class(start + place == index, "-selected")
             pane.show(page[place] if place < len(page) else None)

@@ -14,8 +14,8 @@ from tui.text import count, dollars, duration, one_line
 
 ROOMY = 12  # lines
 LOWEST_CHART = 4
-LOWEST_PREVIEW = 10
 GAUGE_WIDTH = 27
+CHARTS_KEPT = 4
 
 
 class RunPane(Lines):
@@ -24,7 +24,8 @@ class RunPane(Lines):
         self.store = store
         self.trace: Trace | None = None
         self.cursor: int | None = None  # the call to point at
-        self._chart: tuple[object, list[Text]] = None, []
+        self.leads_with_policy = False  # where its neighbours have the same task
+        self._charts: dict[str, tuple[tuple[object, ...], list[Text]]] = {}  # by run
         self._titled: object = None
 
     def show(self, trace: Trace | None, cursor: int | None = None) -> None:
@@ -42,22 +43,38 @@ class RunPane(Lines):
             self.notify(one_line(str(error)), severity="error", markup=False)
         self.redraw()
 
+    def on_resize(self) -> None:
+        self._frame(self.trace.run if self.trace else None)
+
     def _frame(self, run: Run | None) -> None:
         self.set_class(bool(run and run.drift and run.is_live), "-drifting")
-        if run and self._titled != (run.id, labels.model_name(run), run.simulated):
-            self._titled = run.id, labels.model_name(run), run.simulated
-            self.border_title = Content.assemble(
-                (one_line(run.policy), "bold"), (f" · {labels.model_name(run)}", "not bold")
-            )
-            self.border_subtitle = Content(f"{'simulated · ' if run.simulated else ''}{one_line(run.id)}")
-        elif not run and self._titled:
-            self._titled = self.border_title = self.border_subtitle = None
+        titles = self._titles(run, self.size.width - 2) if run else ("", "")
+        if titles != self._titled:
+            self._titled = titles
+            self.border_title, self.border_subtitle = Content.styled(titles[0], "bold"), Content(titles[1])
+
+    def _titles(self, run: Run, width: int) -> tuple[str, str]:
+        lead, policy = (labels.policy(run), "") if self.leads_with_policy else ("", labels.policy(run))
+        facts = [policy, labels.model_name(run), "simulated" * run.simulated, run.id]
+        while len(facts) > 2 and len(joined(*facts)) > width:
+            del facts[0]
+        return joined(lead, run.task).plain, joined(*facts).plain
 
     def draw(self, width: int, height: int) -> list[Text]:
-        if not (trace := self.trace):
-            return []
+        return self._draw(self.trace, width, height) if self.trace else []
+
+    def has_drawn(self, trace: Trace) -> bool:
+        drawn_for, _ = self._charts.get(trace.run.id, ((), []))
+        return not trace.calls or drawn_for[:1] == (trace.version,)
+
+    def prepare(self, trace: Trace) -> None:
+        """Draw a run's chart ahead of its being shown."""
+        if self.size.area:
+            self._draw(trace, *self.size)
+
+    def _draw(self, trace: Trace, width: int, height: int) -> list[Text]:
         run, now, is_roomy = trace.run, self.store.now(), height >= ROOMY
-        head = [styled(run.task, MUTED)] if is_roomy else []
+        head = [labels.tags(run)] if is_roomy and run.tags else []
         head += [joined(labels.status(run), labels.activity(run), gap="  "), _money(trace, now, width)]
         notes = labels.alerts(run, now)
         if run.choice:
@@ -76,11 +93,12 @@ class RunPane(Lines):
             middle = styled("" if trace.run.calls else waiting, MUTED)
             middle.align("center", width)
             return [middle if y == height // 2 else Text() for y in range(height)]
-        key = trace.run.id, trace.version, width, height, self.cursor
-        if self._chart[0] != key:
+        key = trace.version, width, height, self.cursor
+        drawn_for, bars = self._charts.pop(trace.run.id, ((), []))
+        if drawn_for != key:
             bars = charts.prompt_bars(trace.calls, width, height, plain=self.app.no_color, cursor=self.cursor)
-            self._chart = key, bars
-        return self._chart[1]
+        self._charts = dict([*self._charts.items(), (trace.run.id, (key, bars))][-CHARTS_KEPT:])
+        return bars
 
     def _legend(self, trace: Trace, width: int) -> Text:
         """The exact figures of one call, since a thin layer may not show in the chart."""
@@ -104,17 +122,6 @@ class RunPane(Lines):
         return left_and_right(left, number, width) if len(left) + len(number) < width else left
 
 
-class Preview(RunPane):
-    """The selected run, in the room that a table of runs leaves. On a short screen, the rows come first."""
-
-    def show_under(self, rows: int, trace: Trace | None) -> None:
-        screen = self.app.size.height
-        height = min(screen // 2, max(screen - rows - 5, screen // 3))
-        self.display = trace is not None and height >= LOWEST_PREVIEW
-        self.styles.height = height
-        self.show(trace if self.display else None)
-
-
 def _money(trace: Trace, now: float, width: int) -> Text:
     run, rate = trace.run, trace.spend_per_minute(now)
     return fitted(
@@ -133,7 +140,7 @@ def _last_miss(calls: list[Call], up_to: int) -> Text | None:
     for call in reversed(calls):
         if call.miss and call.n <= up_to:
             where = styled(f"call {call.n}, {call.miss.where}", MUTED)
-            return joined(labels.call_remark(call), where)
+            return joined(labels.call_remark(call), dollars(call.miss.wasted), where)
     return None
 
 

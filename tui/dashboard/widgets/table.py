@@ -5,6 +5,7 @@ Textual's DataTable measures and repaints every row when one cell changes, which
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import ClassVar, Generic, TypeVar
 
 from rich.text import Text
@@ -33,6 +34,9 @@ class Column(Generic[Row]):
     needs: int = 0  # hidden in a table narrower than this
 
 
+Layout = list[tuple[Column[Row], int]]  # the columns on show, with their widths
+
+
 class Table(ScrollView, Generic[Row], can_focus=True):
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"table--cursor"}
@@ -56,6 +60,10 @@ class Table(ScrollView, Generic[Row], can_focus=True):
     class NearEnd(Message):
         pass
 
+    @dataclass
+    class HeadingClicked(Message):
+        title: str
+
     def __init__(
         self,
         columns: Sequence[Column[Row]],
@@ -64,7 +72,7 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         stamp: Callable[[Row], object] = lambda _: object(),
         id: str | None = None,
     ) -> None:
-        """A row whose `stamp` is equal from one `show` to the next keeps its cells."""
+        """A row whose `stamp` is equal from one `show` to the next keeps its line."""
         super().__init__(id=id)
         self.columns = columns
         self.rows: Sequence[Row] = ()
@@ -72,12 +80,18 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         self.empty = ""  # said in place of rows
         self._key = key
         self._stamp = stamp
-        self._made: dict[tuple[int, int], tuple[object, list[Text]]] = {}  # by row and number of columns
-        self._painted: dict[int, tuple[list[Text], object, Strip]] = {}  # by line on screen
+        self._shape: list[tuple[str, int]] = []  # each column's title and width
+        self._heading = Text()
+        self._lines: dict[Hashable, tuple[object, Text]] = {}  # by a row's key, with its stamp
+        self._painted: dict[int, tuple[Text, bool]] = {}  # by line on screen, with whether it had the cursor
 
     @property
     def selected(self) -> Row | None:
         return self.rows[self.index] if self.rows else None
+
+    @property
+    def neighbours(self) -> list[Row]:
+        return [self.rows[index] for index in (self.index - 1, self.index + 1) if 0 <= index < len(self.rows)]
 
     @property
     def _page(self) -> int:
@@ -86,10 +100,10 @@ class Table(ScrollView, Generic[Row], can_focus=True):
     def show(self, rows: Sequence[Row]) -> None:
         selected = self.selected
         self.rows = rows
-        self._made = {
-            place: made
-            for place, made in self._made.items()
-            if place[0] < len(rows) and made[0] == self._stamp(rows[place[0]])
+        self._lines = {
+            key: self._lines[key]
+            for row in rows[max(0, self.scroll_offset.y - 1) : self.scroll_offset.y + self.size.height]
+            if (key := self._key(row)) in self._lines and self._lines[key][0] == self._stamp(row)
         }
         index = None if selected is None else self._find(self._key(selected))
         self.virtual_size = Size(0, len(rows) + 1)
@@ -130,54 +144,64 @@ class Table(ScrollView, Generic[Row], can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
-        if offset and 0 < offset.y <= len(self.rows) - self.scroll_offset.y:
+        if offset and offset.y == 0:
+            ends = accumulate(width + GAP for _, width in self._layout())
+            if (place := sum(end < offset.x for end in ends)) < len(self._layout()):
+                self.post_message(self.HeadingClicked(self._layout()[place][0].title))
+        elif offset and 0 < offset.y <= len(self.rows) - self.scroll_offset.y:
             self.action_move(self.scroll_offset.y + offset.y - 1 - self.index)
             if event.chain == 2:
                 self.post_message(self.Opened())
 
     def redraw(self) -> None:
-        """Repaint the lines whose text has changed."""
-        width, layout = self.size.width, self._layout()
-        for y in range(self.size.height):
-            if y not in self._painted or self._painted[y][0] != self._cells(y, layout):
+        """Repaint the lines that have changed."""
+        (width, height), layout = self.size, self._layout()
+        for y in range(height):
+            if self._painted.get(y) != self._line(y, layout):
                 self.refresh(Region(0, y, width, 1))
 
-    def _layout(self) -> list[tuple[Column[Row], int]]:
-        width = self.scrollable_content_region.width
-        columns = [column for column in self.columns if column.needs <= self.size.width]
-        spare = max(0, width - sum(column.width + GAP for column in columns))
-        share = spare // max(1, sum(column.grows for column in columns))
-        return [(column, column.width + share * column.grows) for column in columns]
+    def _layout(self) -> Layout[Row]:
+        width = self.size.width
+        columns = [column for column in self.columns if column.needs <= width]
+        used = 1 + sum(column.width + GAP for column in columns) - GAP + self.show_vertical_scrollbar
+        share = max(0, width - used) // max(1, sum(column.grows for column in columns))
+        layout = [(column, column.width + share * column.grows) for column in columns]
+        if (shape := [(column.title, size) for column, size in layout]) != self._shape:
+            self._shape, self._lines = shape, {}
+            self._heading = _joined([styled(title, f"bold {MUTED}") for title, _ in shape], layout)
+        return layout
 
-    def _cells(self, y: int, layout: list[tuple[Column[Row], int]]) -> list[Text]:
+    def _line(self, y: int, layout: Layout[Row]) -> tuple[Text, bool]:
         index = self.scroll_offset.y + y - 1
         if y == 0:
-            return [Text(" "), *(styled(column.title, f"bold {MUTED}") for column, _ in layout)]
+            return self._heading, False
         if index >= len(self.rows):
-            return [styled(self.empty, MUTED)] if index == 1 and not self.rows else []
-        if (index, len(layout)) not in self._made:
-            row = self.rows[index]
+            return styled(self.empty if index == 1 and not self.rows else "", MUTED), False
+        row = self.rows[index]
+        if (key := self._key(row)) not in self._lines:
             cells = [styled(c) if isinstance(c := column.cell(row), str) else c for column, _ in layout]
-            self._made[index, len(layout)] = self._stamp(row), cells
-        gutter = Text.assemble(("▌", ACCENT)) if index == self.index else Text(" ")
-        return [gutter, *self._made[index, len(layout)][1]]
+            self._lines[key] = self._stamp(row), _joined(cells, layout)
+        return self._lines[key][1], index == self.index
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._paint = self._layout(), self.size.width, self.rich_style  # slow to look up for each line
+        return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        layout, width, style = self._layout(), self.size.width, self.rich_style
-        if y and self.rows and self.scroll_offset.y + y - 1 == self.index:
+        layout, width, style = self._paint
+        line, has_cursor = self._painted[y] = self._line(y, layout)
+        if has_cursor:
             style += self.get_component_rich_style("table--cursor")
-        cells, look = self._cells(y, layout), ([size for _, size in layout], width, style)
-        if y not in self._painted or self._painted[y][:2] != (cells, look):
-            strip = to_strip(_line(cells, layout), width, self.app.console).apply_style(style)
-            self._painted[y] = cells, look, strip
-        return self._painted[y][2]
+        gutter = ("▌", ACCENT) if has_cursor else " "
+        return to_strip(Text.assemble(gutter, line), width, self.app.console).apply_style(style)
 
 
-def _line(cells: list[Text], layout: list[tuple[Column[Row], int]]) -> Text:
-    parts: list[Text | str] = [" ", *cells] if len(cells) == 1 else [*cells[:1]]
-    for cell, (column, width) in zip(cells[1:], layout, strict=False):
-        cell = cell.copy()
-        cell.truncate(width, overflow="ellipsis")
+def _joined(cells: list[Text], layout: Layout[Row]) -> Text:
+    parts: list[Text | str] = []
+    for cell, (column, width) in zip(cells, layout, strict=True):
+        if cell.cell_len > width:
+            cell = cell.copy()
+            cell.truncate(width, overflow="ellipsis")
         padding = " " * (width - cell.cell_len)
         parts += (padding, cell, " " * GAP) if column.right else (cell, padding + " " * GAP)
     line = Text.assemble(*parts)
