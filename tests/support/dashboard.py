@@ -158,7 +158,8 @@ async def paste(pilot, text):
 
 async def orders(writer, at_least=0):
     """The controls that a runner would find, as (run, kind, value)."""
+    run_ids = [row["id"] for row in await writer.database.rows("SELECT id FROM runs")]
     async with asyncio.timeout(30):
-        while len(found := await controls.waiting(writer.database, writer.runner_id, 0)) < at_least:
+        while len(found := await controls.waiting(writer.database, writer.runner_id, run_ids)) < at_least:
             await asyncio.sleep(0.02)
     return [(control.run_id, control.kind, control.value) for control in found]

@@ -50,7 +50,7 @@ def shares(sizes: Mapping[str, float], captions: Sequence[str]) -> list[Text]:
     return lines
 
 
-def call_summary(call: Call, detail: Json, actions: Sequence[Action]) -> Text:
+def call_summary(call: Call, detail: Json, actions: Sequence[Action], is_acting: bool) -> Text:
     return page(
         _counters(call),
         section("Error", call.error, BAD),
@@ -59,7 +59,7 @@ def call_summary(call: Call, detail: Json, actions: Sequence[Action]) -> Text:
         section("Pruned", call.pruned and f"{labels.pruning(call.pruned)} ({call.pruned.reason})"),
         section("Thinking", detail.get("thinking"), MUTED),
         section("The model said", detail.get("words")),
-        _actions(actions, detail),
+        _actions(actions, detail, is_acting),
         _makeup(detail.get("makeup") or {}),
         [] if call.detail or call.state != "done" else [styled("No content was kept for this call.", MUTED)],
     )
@@ -104,11 +104,12 @@ def _miss(miss: Miss) -> list[Text]:
     return lines
 
 
-def _actions(actions: Sequence[Action], detail: Json) -> list[Text]:
-    signs = {"done": ("✓ ", GOOD), "error": ("✕ ", BAD), "started": ("? ", WARNING)}
+def _actions(actions: Sequence[Action], detail: Json, is_acting: bool) -> list[Text]:
+    sign, unfinished = (("… ", ACCENT), "running") if is_acting else (("? ", WARNING), "no outcome recorded")
+    signs = {"done": ("✓ ", GOOD), "error": ("✕ ", BAD), "started": sign}
     lines = []
     for action in actions:
-        took = "no outcome recorded" if action.state == "started" else duration(action.seconds)
+        took = unfinished if action.state == "started" else duration(action.seconds)
         lines.append(
             Text.assemble(signs[action.state], _tool(action.name, action.arguments), (f"  {took}", MUTED))
         )

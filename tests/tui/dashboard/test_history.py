@@ -1,7 +1,9 @@
+from decimal import Decimal
+
 import pytest
 
 from storage import queries
-from tests.support.dashboard import add_run, dashboard, paste, press, sees, until
+from tests.support.dashboard import add_run, dashboard, paste, press, screen_text, sees, until
 
 DAY = 86_400
 
@@ -45,6 +47,7 @@ async def test_search_narrows_as_it_is_typed_and_escape_clears_it(writer, past):
             "policy:base": "a",
             "status:ans,fail": "cb",
             "until:7d": "a",
+            "cost<0.5 calls>2": "b",
         }
         for search, initials in searches.items():
             await paste(pilot, search)
@@ -60,10 +63,15 @@ async def test_search_narrows_as_it_is_typed_and_escape_clears_it(writer, past):
 async def test_sorting_keeps_the_selected_run(writer, past):
     async with dashboard(writer, "h") as pilot:
         await lists(pilot, "cba")
-        await pilot.press("down", "o")
-        await lists(pilot, "cab")
+        await press(pilot, "down", "o", then="cost ↓")
+        await lists(pilot, "abc")
         await pilot.press("O")
-        await lists(pilot, "bac")
+        await lists(pilot, "cba")
+        await press(pilot, "o", then="lost ↓")
+        await lists(pilot, "acb")
+        heading = screen_text(pilot.app).splitlines()[3]
+        await pilot.click(offset=(heading.index("task"), 3))
+        await lists(pilot, "cab")
         assert pilot.app.screen.selected.id == "bbbb2222"
 
 
@@ -89,7 +97,14 @@ async def test_delete_asks_first_and_spares_live_runs(writer, past):
 
 async def test_rows_load_a_page_at_a_time(writer):
     for age in range(150):
-        add_run(writer, f"{age:08}", calls=0, age=age, status="answered")
+        add_run(writer, f"{age:08}", calls=0, age=age, status="answered", cost=Decimal("0.01"))
     async with dashboard(writer, "h") as pilot:
-        await sees(pilot, "100+ runs")
-        await press(pilot, "end", then="150 runs")
+        await sees(pilot, "150 runs", "$1.50 spent")
+        assert len(pilot.app.screen.table.rows) == 100
+        await pilot.press("end")
+        await until(lambda: len(pilot.app.screen.table.rows) == 150)
+
+
+async def test_the_first_screen_tells_of_past_runs(writer, past):
+    async with dashboard(writer, size=(80, 24)) as pilot:
+        await sees(pilot, "Nothing is running", "The last 7 days: 2 runs", "spent", "Find boots", "h  browse")

@@ -1,6 +1,9 @@
+from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 
-from tests.support.dashboard import add_call, add_run, dashboard, jpeg, press, sees
+from storage.records import Action, Miss
+from tests.support.dashboard import NOW, add_call, add_run, dashboard, jpeg, make_call, press, sees
 from tui.dashboard.screens import inspector
 
 ANSWER = "| Title | Price |\n|---|---|\n| A long title | £51.77 |\n| B | £2 |"
@@ -56,15 +59,30 @@ async def test_space_replays_a_run_to_its_end(writer, monkeypatch):
         await press(pilot, "space", then="Call 4", without=["replaying"])
 
 
-async def test_a_live_run_is_followed_until_the_cursor_leaves_its_newest_call(writer):
+async def test_a_new_call_replaces_the_one_being_read_only_while_following(writer):
     run = add_run(writer, "aaaa1111")
     async with inspecting(writer) as pilot:
         await sees(pilot, "Call 3")
         add_call(writer, run)
-        await sees(pilot, "Call 4")
-        await pilot.press("up")
+        await sees(pilot, "4/100", "Call 3", "1 newer")
+        await press(pilot, "f", then=["Call 4", "following"])
         add_call(writer, run)
-        await sees(pilot, "5/100", "Call 3")
+        await sees(pilot, "Call 5")
+        await press(pilot, "up", without=["following"])
+        add_call(writer, run)
+        await sees(pilot, "6/100", "Call 4")
+
+
+async def test_an_action_is_running_until_its_run_ends_without_its_outcome(writer):
+    run = add_run(writer, "aaaa1111", calls=0)
+    miss = Miss("settings_changed", "model", Decimal(1), 900)
+    add_call(writer, run, replace(make_call(run, 1, NOW), miss=miss))
+    writer.save(Action(run.id, 1, 0, "click", "{}"))
+    async with dashboard(writer, "enter", size=(80, 50)) as pilot:
+        await sees(pilot, "… click {}  running", "  × settings changed")
+        run.status = "killed"
+        writer.save(run)
+        await sees(pilot, "no outcome recorded")
 
 
 async def test_o_opens_the_screenshot_as_a_file(writer, monkeypatch, tmp_path):

@@ -4,7 +4,18 @@ from decimal import Decimal
 from storage.database import StorageError
 from storage.records import Call, Tokens
 from storage.writer import open_writer
-from tests.support.dashboard import NOW, add_call, add_four, add_run, dashboard, press, sees, until
+from tests.support.dashboard import (
+    NOW,
+    add_call,
+    add_four,
+    add_run,
+    dashboard,
+    orders,
+    paste,
+    press,
+    sees,
+    until,
+)
 
 
 def selected(pilot):
@@ -138,3 +149,40 @@ async def test_no_screen_breaks_in_a_tiny_terminal(writer):
         await pilot.press("v", "enter", "2", "escape", "h", "space", "space", "c", "escape", "escape")
         await pilot.resize_terminal(80, 24)
         await sees(pilot, "4 running", "dddd4444")
+
+
+def add_proxied(writer):
+    for number in range(12):
+        fields = {
+            "task": f"invoice {number}",
+            "tags": {"team": "ops" if number < 2 else "web"},
+            "age": -number,
+        }
+        activity = "idle" if number % 3 else "thinking"
+        add_run(writer, f"run{number:05}", "proxied", 1, source="proxy", activity=activity, **fields)
+
+
+async def test_a_narrow_table_tells_proxied_runs_apart_and_counts_the_idle_ones(writer):
+    add_proxied(writer)
+    async with dashboard(writer, size=(80, 24)) as pilot:
+        text = await sees(pilot, "4 running  8 idle")
+        [row] = [line for line in text.splitlines() if "run00011" in line]
+        assert row.split()[1:6] == ["○", "idle", "invoice", "11", "claude-sonnet-5-6"]
+
+
+async def test_the_live_view_is_searched_and_sorted_and_kill_all_keeps_to_the_search(writer):
+    add_proxied(writer)
+    add_run(writer, "dear0000", calls=30, age=-100)
+    async with dashboard(writer, size=(80, 24)) as pilot:
+        await press(pilot, "o", then="by cost ↓")
+        await until(lambda: pilot.app.screen.table.rows[0].run.id == "dear0000")
+        assert selected(pilot) == "run00000"
+        await press(pilot, "/", *"k:q", then=["unknown search term 'k:q'"])
+        await paste(pilot, "tag:team=ops")
+        await press(pilot, "enter", then=["2 of 13", "─ invoice 0 ─"], without=["unknown"])
+        add_run(writer, "late0000", calls=1, tags={"team": "ops"})
+        await sees(pilot, "3 of 14")
+        await press(pilot, "K", then="Kill 3 live runs that the search finds?")
+        await pilot.press("y")
+        assert {order[0] for order in await orders(writer, 3)} == {"run00000", "run00001", "late0000"}
+        await press(pilot, "escape", then="dear0000", without=["of 14"])

@@ -31,7 +31,7 @@ from tui.text import clean, dollars, duration
 REPLAY_SECONDS = 0.6
 TABS = ("calls", "cost", "answer", "events", "what-if", "advice")
 INSPECT = Binding("enter", "inspect", "inspect", tooltip="Inspect the run, call by call")
-_CALL_ACTIONS = ("next_miss", "previous_miss", "replay", "open_screenshot")
+_CALL_ACTIONS = ("follow", "next_miss", "previous_miss", "replay", "open_screenshot")
 
 
 class InspectorScreen(RunScreen):
@@ -39,6 +39,7 @@ class InspectorScreen(RunScreen):
     KEYS: ClassVar[list[Binding]] = [
         Binding("escape", "dismiss", "back", tooltip="Back"),
         Binding("right_square_bracket", "next_miss", "next miss", tooltip="Go to the next miss or prune"),
+        Binding("f", "follow", "follow", tooltip="Follow a live run's newest call, or stop"),
         Binding("space", "replay", "replay", tooltip="Replay the run call by call, or stop"),
         Binding("o", "open_screenshot", "screenshot", tooltip="Open the screenshot"),
         Binding("c", "copy", "copy answer", tooltip="Copy the answer"),
@@ -69,7 +70,7 @@ class InspectorScreen(RunScreen):
         self._tabs = TabbedContent()
         self._bars = TitleBar(store, self._heading), KeyBar(self.usable_keys)
         self._charted = -1
-        self._is_stale = self._is_loading = self._is_replaying = False
+        self._is_stale = self._is_loading = self._is_replaying = self._is_following = False
 
     def compose(self) -> ComposeResult:
         yield self._bars[0]
@@ -114,12 +115,15 @@ class InspectorScreen(RunScreen):
 
     def _list_calls(self) -> None:
         table = self.table
-        # With the cursor on the newest call, it stays on the newest.
-        is_following = self.selected.is_live and table.index >= len(table.rows) - 1
+        is_opening = not table.columns
         table.columns = call_columns(self.selected)
-        table.show(self.trace.calls)
-        if is_following:
+        table.show(list(self.trace.calls))
+        if self._is_following or (is_opening and self.selected.is_live):
             table.action_move(len(table.rows))
+        newer = len(table.rows) - 1 - table.index if self.selected.is_live else 0
+        note = "following" if self._is_following else f"↓ {newer:,} newer" if newer > 0 else None
+        if note != table.border_subtitle:
+            table.border_subtitle = note
 
     async def _load(self) -> None:
         """Read what the open tab shows. Moves made meanwhile cost one more round, not one each."""
@@ -130,7 +134,7 @@ class InspectorScreen(RunScreen):
             while self._is_stale and self.is_attached:
                 self._is_stale = False
                 if (tab := self._tabs.active) == "calls":
-                    await self._detail.show(self.selected.id, self.table.selected)
+                    await self._detail.show(self.selected, self.table.selected)
                 elif tab in self._texts and (text := await self._text_of(tab)) != self._texts[tab].content:
                     self._texts[tab].update(text)
         finally:
@@ -153,6 +157,7 @@ class InspectorScreen(RunScreen):
         )
 
     def on_table_moved(self) -> None:
+        self._is_following &= self.table.index == len(self.table.rows) - 1
         self.redraw()
 
     def on_tabbed_content_tab_activated(self) -> None:
@@ -173,6 +178,8 @@ class InspectorScreen(RunScreen):
             return "No earlier call missed or pruned."
         if action == "open_screenshot" and self.selected.source == "proxy":
             return "A proxied run's screenshots are only in its requests: see `cachewatch show --request`."
+        if action == "follow" and not (self.selected.is_live or self._is_following):
+            return "This run has ended, so no call will come."
         if action == "copy" and not self.selected.answer:
             return "This run has no answer."
         return super().why_unavailable(action)
@@ -194,6 +201,10 @@ class InspectorScreen(RunScreen):
 
     def action_previous_miss(self) -> None:
         self.table.select(self._miss_from(-1))
+
+    def action_follow(self) -> None:
+        self._is_following = not self._is_following
+        self.redraw()
 
     def action_replay(self) -> None:
         if not self._is_replaying and self.table.index == len(self.table.rows) - 1:

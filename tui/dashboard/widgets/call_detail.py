@@ -8,7 +8,7 @@ from textual.widgets import Static
 from storage import queries
 from storage.database import Database, StorageError
 from storage.documents import Loader
-from storage.records import Action, Call
+from storage.records import Action, Call, Run
 from tui.dashboard import details
 from tui.dashboard.labels import joined, styled
 from tui.dashboard.theme import BAD, MUTED
@@ -21,31 +21,34 @@ class CallDetail(VerticalScroll):
         super().__init__(classes="framed")
         self._database = database
         self._summary, self._preview, self._page = Static(), Screenshot(), Static()
-        self._shown: tuple[Call | None, list[Action]] | None = None
+        self._shown: tuple[Call | None, list[Action], bool] | None = None
         self.jpeg: bytes | None = None
 
     def compose(self) -> ComposeResult:
         yield from (self._summary, self._preview, self._page)
 
-    async def show(self, run_id: str, call: Call | None) -> None:
+    async def show(self, run: Run, call: Call | None) -> None:
         """With no call, shows the opening page."""
         try:
-            actions = await queries.actions(self._database, run_id, call.n if call else 0)
-            if (call, actions) != self._shown:
-                await self._load(run_id, call, actions)
+            actions = await queries.actions(self._database, run.id, call.n if call else 0)
+            if (call, actions, _is_acting(run, call)) != self._shown:
+                await self._load(run, call, actions)
         except StorageError as error:
             self._shown = None
             self._fill(styled(str(error), BAD), None, Text())
 
-    async def _load(self, run_id: str, call: Call | None, actions: list[Action]) -> None:
+    async def _load(self, run: Run, call: Call | None, actions: list[Action]) -> None:
         loader = Loader(self._database)
         detail = await loader.document(call.detail) if call and call.detail else {}
         results = [details.literal_text(await loader.document(a.text)) for a in actions if a.text]
         # A call that took no picture was looking at the one before it.
-        shot = await queries.last_screenshot(self._database, run_id, call.n if call else 0)
+        shot = await queries.last_screenshot(self._database, run.id, call.n if call else 0)
         jpeg = await loader.blob(shot.screenshot) if shot and shot.screenshot else None
 
-        summary = details.call_summary(call, detail, actions) if call else styled("No call yet.", MUTED)
+        is_acting = _is_acting(run, call)
+        summary = (
+            details.call_summary(call, detail, actions, is_acting) if call else styled("No call yet.", MUTED)
+        )
         self._fill(
             details.page([summary], _caption(shot, call) if shot else []),
             jpeg,
@@ -55,7 +58,7 @@ class CallDetail(VerticalScroll):
         if not (before and call and before.n == call.n):
             self.border_title = f"Call {call.n}" if call else "Opening page"
             self.scroll_home(animate=False)
-        self._shown = call, actions
+        self._shown = call, actions, is_acting
 
     def _fill(self, summary: Text, jpeg: bytes | None, page: Text) -> None:
         self._summary.update(summary)
@@ -63,6 +66,11 @@ class CallDetail(VerticalScroll):
         if jpeg != self.jpeg:
             self.jpeg = jpeg
             self._preview.show(jpeg)
+
+
+def _is_acting(run: Run, call: Call | None) -> bool:
+    """Whether an action of this call that has no outcome may still get one."""
+    return run.is_live and call is not None and call.n == run.calls
 
 
 def _caption(shot: Action, call: Call | None) -> list[Text]:
