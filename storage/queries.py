@@ -157,6 +157,13 @@ async def calls(database: Database, run_id: str, *, first: int = 1, limit: int =
     return [from_row(Call, row) for row in await database.rows(sql, (run_id, first, limit))]
 
 
+async def calls_missing_opening(database: Database, opening: str, since: float, until: float) -> list[Call]:
+    """First calls that sent this opening without reading it from cache, in runs that began in that time."""
+    runs = "SELECT id FROM runs WHERE source = 'proxy' AND created_at BETWEEN ? AND ?"
+    sql = f"SELECT * FROM calls WHERE run_id IN ({runs}) AND json_extract(miss, '$.opening') = ?"
+    return [from_row(Call, row) for row in await database.rows(sql, (since, until, opening))]
+
+
 async def find_call(database: Database, run: Run, n: int) -> Call:
     found = await calls(database, run.id, first=n, limit=1) if 1 <= n <= run.calls else []
     if not found:

@@ -20,6 +20,10 @@ from storage.records import Json, Run, Tokens
 
 ASSUMPTION = "These are estimates. They assume the same actions and replies, and that every cache hit comes."
 OTHER_BUDGETS = (120_000, DEFAULT_BUDGET)  # the study's two
+FOR_COMPARISON = (
+    "These policies are for cachewatch's own agent, and stand here for comparison. "
+    "The run's advice says what to change in yours."
+)
 SAME_COST = Decimal("1.01")  # within this, the policy that is listed first is recommended
 
 
@@ -123,5 +127,7 @@ def what_if_json(found: WhatIf, run: Run) -> Json:
         "assumption": ASSUMPTION,
         "policies": budgets[str(found.budget)],
         "budgets": budgets,
-        "recommended": {"policy": best.policy, "history_budget": best.budget},
+        "recommended": None
+        if run.source == "proxy"
+        else {"policy": best.policy, "history_budget": best.budget},
     }

@@ -28,7 +28,14 @@ from tui.text import dollars
 @options.database_option
 def whatif(run_id: str, model: str | None, budgets: tuple[int, ...], as_json: bool, db: Path) -> None:
     """Price a run under every policy, offline and free."""
-    from agent_core.analysis.whatif import ASSUMPTION, OTHER_BUDGETS, warning, what_if, what_if_json
+    from agent_core.analysis.whatif import (
+        ASSUMPTION,
+        FOR_COMPARISON,
+        OTHER_BUDGETS,
+        warning,
+        what_if,
+        what_if_json,
+    )
 
     async def print_outcomes(database: Database) -> None:
         run = await queries.find_run(database, run_id)
@@ -55,7 +62,8 @@ def whatif(run_id: str, model: str | None, budgets: tuple[int, ...], as_json: bo
         say_table(("POLICY", "BUDGET", "COST", "OF ACTUAL", "CACHE", "PRUNES", ""), rows, right=range(1, 6))
         best = found.recommended
         budget = f"{best.budget:,} characters"
-        say(f"\nRecommended: {best.policy} with a budget of {budget}, at {dollars(best.cost)}.")
+        verdict = f"Recommended: {best.policy} with a budget of {budget}, at {dollars(best.cost)}."
+        say(f"\n{FOR_COMPARISON if run.source == 'proxy' else verdict}")
         say(ASSUMPTION)
 
     read(db, print_outcomes)

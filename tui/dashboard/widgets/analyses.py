@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.widgets import Static
 
 from agent_core.analysis.advice import Advice, advise
-from agent_core.analysis.whatif import ASSUMPTION, Outcome, WhatIf, warning, what_if
+from agent_core.analysis.whatif import ASSUMPTION, FOR_COMPARISON, Outcome, WhatIf, warning, what_if
 from agent_core.errors import SetupError
 from storage.database import Database, StorageError
 from storage.records import Run
@@ -93,6 +93,8 @@ def _comparison(found: WhatIf, run: Run) -> Group:
         styled(dollars(best.cost, estimated=True), "bold"),
         styled(f"on {found.model}", MUTED),
     )
+    if run.source == "proxy":
+        verdict = styled(f"On {found.model}. {FOR_COMPARISON}", MUTED)
     how = "as proxied" if run.source == "proxy" else f"under {run.policy}"
     actual = joined(
         figure(dollars(found.actual, run.estimated), "simulated" if run.simulated else "spent"),
@@ -104,18 +106,18 @@ def _comparison(found: WhatIf, run: Run) -> Group:
         # Another budget is worth a row only where it changes something.
         if shown := [o for o in outcomes if budget == found.budget or o.cost != own[o.policy] or o is best]:
             title = f"With a history budget of {budget:,} characters"
-            parts += Text(), heading(title), _table(shown, found)
+            parts += Text(), heading(title), _table(shown, found, run.source != "proxy")
     return Group(*parts)
 
 
-def _table(outcomes: list[Outcome], found: WhatIf) -> Table:
+def _table(outcomes: list[Outcome], found: WhatIf, recommends: bool) -> Table:
     table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0), header_style=f"bold {MUTED}")
     table.add_column("  policy", min_width=14, no_wrap=True)
     for title in ("cost", "ratio", "cached", "prunes"):
         table.add_column(title, justify="right", min_width=7, no_wrap=True)
     highest = max(one.cost for one in found.outcomes) or 1
     for one in sorted(outcomes, key=lambda one: one.cost):
-        is_best = one is found.recommended
+        is_best = recommends and one is found.recommended
         bar = labels.bar(float(one.cost / highest), BAR_WIDTH, GOOD if is_best else READ)
         table.add_row(
             Text.assemble("✓ " if is_best else "  ", styled(one.policy)),

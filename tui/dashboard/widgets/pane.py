@@ -10,7 +10,7 @@ from tui.dashboard.labels import Gauge, figure, fitted, joined, left_and_right, 
 from tui.dashboard.store import RunStore, Trace
 from tui.dashboard.theme import MUTED, READ, UNCACHED, WARNING, WRITE
 from tui.dashboard.widgets.lines import Lines
-from tui.text import count, dollars, duration, one_line
+from tui.text import count, dollars, duration, one_line, repair_words
 
 ROOMY = 12  # lines
 LOWEST_CHART = 4
@@ -129,6 +129,7 @@ def _money(trace: Trace, now: float, width: int) -> Text:
         styled(labels.cost(run), "bold"),
         labels.cached(run.tokens),
         figure(dollars(run.wasted), "lost", WARNING) if run.wasted else None,
+        styled(repair) if (repair := repair_words(run.repair_saving, run.repaired)) else None,
         figure(dollars(run.no_cache_cost), "with no cache", "") if run.no_cache_cost else None,
         figure(dollars(rate), "a minute", "") if rate else None,
         None if run.is_live else styled(duration(run.elapsed(now)), MUTED),

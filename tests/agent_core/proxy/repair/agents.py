@@ -1,4 +1,4 @@
-"""A scripted agent whose caching faults can be switched on one by one, and its bill with and without a proxy."""
+"""A scripted agent whose caching faults can be switched on one by one, and what it is billed."""
 
 import json
 import random
@@ -119,14 +119,18 @@ class Agent:
             history[0]["content"] = [self._text(history[0]["content"], **marker)]
         if self.marks in ("system", "four"):
             system = [self._text(system, **marker)]
-        return {"max_tokens": 1000, "system": system, "tools": tools} | (marker if self.marks == "end" else {})
+        return {"max_tokens": 1000, "system": system, "tools": tools} | (
+            marker if self.marks == "end" else {}
+        )
 
     def _gpt(self, system, tools, history, number):
         if self.marks in ("system", "four") and "gpt" in self.model_name:
             system = [self._text(system, prompt_cache_breakpoint={"mode": "explicit"})]
         history.insert(0, {"role": "system", "content": system})
         tools = [tool | {"parameters": SCHEMA} for tool in tools]
-        tools = [{"type": "function"} | ({"function": tool} if self.api == "chat" else tool) for tool in tools]
+        tools = [
+            {"type": "function"} | ({"function": tool} if self.api == "chat" else tool) for tool in tools
+        ]
         body = {"tools": tools, "store": False}
         if self.marks != "end" and "gpt" in self.model_name:
             body["prompt_cache_options"] = {"mode": "explicit"}
@@ -168,7 +172,9 @@ async def direct(agent, **sandbox):
 
 
 async def proxied(folder, agent, sandbox=None, **options):
-    async with before_sandbox(folder, {"model": model, "keep_bodies": True} | (sandbox or {}), **options) as rig:
+    async with before_sandbox(
+        folder, {"model": model, "keep_bodies": True} | (sandbox or {}), **options
+    ) as rig:
         sent = await agent.run(rig.url)
         runs = await rig.runs(agent.calls)
         assert not [line for line in rig.said if "left out" in line or "unrecorded" in line]
