@@ -35,8 +35,12 @@ class Capping:
         """Whether the provider adds to the prompt on its own, as with the results of its web search."""
         return False
 
-    def unfinished_id(self, body: Json, response: Json) -> str | None:
-        """The id to poll, if the provider goes on with the call in the background."""
+    def is_background(self, body: Json) -> bool:
+        """Whether the call may go on at the provider after its request has been answered."""
+        return False
+
+    def unfinished_id(self, response: Json) -> str | None:
+        """The id to poll, while such a call goes on."""
         return None
 
 

@@ -12,12 +12,14 @@ from agent_core.proxy.routes import Route
 from agent_core.proxy.settling import State
 from agent_core.proxy.supervisor import Supervisor
 from agent_core.proxy.upstream import Unreachable, Upstream, end_to_end
+from agent_core.proxy.usage_filter import STALE_HEADERS
 
 
 class Exchange:
     def __init__(self, request: web.BaseRequest, route: Route, supervisor: Supervisor) -> None:
         self._request, self._route = request, route
         self._recording = route.api and Recording(supervisor, route.api, route, request, self.cut)
+        self._observer = self._recording or supervisor.background.poll(route.path)  # reads the response
         self._response: web.StreamResponse | None = None  # once it has begun
         self._scope = asyncio.timeout(None)
         self._refusal: Refusal | None = None
@@ -49,34 +51,42 @@ class Exchange:
         recording = self._recording
         changed = await recording.begin(body) if recording else None
         while True:
-            async with upstream.send(self._request, self._route, body, changed) as source:
-                if not (recording and recording.takes_back(source.status)):
-                    return await self._relay(source)
+            is_read = self._observer is not None
+            async with upstream.send(self._request, self._route, body, changed, is_read=is_read) as source:
+                error = await _whole_body(source) if recording and recording.may_adapt(source.status) else b""
+                if not (recording and recording.takes_back(source.status, source.headers, error)):
+                    return await self._relay(source, error)
             changed = recording.changed_bytes()
 
-    async def _relay(self, source: aiohttp.ClientResponse) -> web.StreamResponse:
-        recording = self._recording
-        if recording:
-            recording.responded(source.status, source.headers)
+    async def _relay(self, source: aiohttp.ClientResponse, already_read: bytes) -> web.StreamResponse:
+        observer, headers = self._observer, end_to_end(source.headers)
+        if observer:
+            observer.responded(source.status, source.headers)
+        if hiding := self._recording and self._recording.usage_filter(source.headers):
+            headers = [(name, value) for name, value in headers if name.lower() not in STALE_HEADERS]
         response = self._response = web.StreamResponse(
-            status=source.status, reason=source.reason, headers=end_to_end(source.headers)
+            status=source.status, reason=source.reason, headers=headers
         )
         await response.prepare(self._request)
-        while chunk := await _next_chunk(source):
-            if recording:
-                recording.feed(chunk)
-            await response.write(chunk)
+        chunk = already_read or await _next_chunk(source)
+        while chunk:
+            if observer:
+                observer.feed(chunk)
+            await response.write(hiding.feed(chunk) if hiding else chunk)
             # A client that has its last event may hang up, or call again, before the body formally ends.
-            if recording and recording.reader and recording.reader.has_ended:
-                recording.end("done")
-        if recording:
-            recording.feed(b"")
+            if observer and observer.reader and observer.reader.has_ended:
+                observer.end("done")
+            chunk = await _next_chunk(source)
+        if observer:
+            observer.feed(b"")
         self._end("done")
+        if hiding:
+            await response.write(hiding.rest())
         return response
 
     def _end(self, state: State, error: str | None = None) -> None:
-        if self._recording:
-            self._recording.end(state, error)
+        if self._observer:
+            self._observer.end(state, error)
 
     async def _break_off(self, refusal: Refusal) -> web.StreamResponse:
         response, reader = self._response, self._recording and self._recording.reader
@@ -94,6 +104,13 @@ class Exchange:
             self._request.transport.close()
         assert self._response is not None
         return self._response
+
+
+async def _whole_body(source: aiohttp.ClientResponse) -> bytes:
+    chunks = []
+    while chunk := await _next_chunk(source):
+        chunks.append(chunk)
+    return b"".join(chunks)
 
 
 async def _next_chunk(source: aiohttp.ClientResponse) -> bytes:

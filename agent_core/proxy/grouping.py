@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from agent_core.proxy.matching import Match, Shape
-from agent_core.proxy.runs import Conversation, ProxiedRun
+from agent_core.proxy.runs import Conversation, ProxiedRun, instructions_of
 from agent_core.runs.tags import Tags
+from policies import cache_rules
 from policies.prompt import Prompt
+from policies.traits import CacheRules
 
 MOST_CONVERSATIONS = 500  # of live and closed runs, and as many again of stopped ones
 MOST_BYTES = 512_000_000
 REPEAT_SECONDS = 30.0  # after this much quiet, a stopped run's opening request starts a new run
-_INSTRUCTIONS = ("tools", "system")
+MOST_COMPARED = 16  # of a named run's system prompts, word by word
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,21 +49,36 @@ class Conversations:
         return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
 
     def run_named(self, name: str, tags: Tags, now: float) -> ProxiedRun | None:
-        """A name is free again once its run is closed, or is stopped and has been left alone as long."""
+        """A name is free again once its run has ended, and has been left alone for the idle time."""
         owner = next(
             (known.owner for known in reversed(self._tagged(tags)) if known.owner.name == name), None
         )
-        if owner and (owner.run.is_live or (owner.refusal and now - owner.seen_at < self._idle_seconds)):
+        if owner and (owner.run.is_live or now - owner.seen_at < self._idle_seconds):
             return owner
         return None
 
     def _tagged(self, tags: Tags) -> list[Conversation]:
         return [known for known in self._known if known.owner.run.tags == tags]
 
+    def of(self, owner: ProxiedRun) -> list[Conversation]:
+        """The latest first."""
+        return [known for known in reversed(self._known) if known.owner is owner]
+
     def nearest(self, owner: ProxiedRun, prompt: Prompt) -> Conversation | None:
         """In a named run, the call that a request with no history of its own should have read from."""
-        own = (known for known in reversed(self._known) if known.owner is owner and known.misses.previous)
-        return next((known for known in own if same_instructions(known.prompt, prompt)), None)
+        own = [known for known in self.of(owner) if known.misses.previous]
+        wanted = instructions_of(prompt)
+        exact = next((known for known in own if known.instructions == wanted), None)
+        alike = (known for known in own[:MOST_COMPARED] if same_instructions(known.instructions, wanted))
+        return exact or next(alike, None)
+
+    def repeated_by(self, key: bytes, rules: CacheRules, now: float) -> Conversation | None:
+        """Where this very request has been answered, and should have left an entry in the cache."""
+        for known in reversed(self._known):
+            if known.request_key == key and known.matcher.is_answered and (sent := known.misses.previous):
+                is_cached = cache_rules.writes(sent.prompt, rules) and now - sent.at < sent.lifetime(rules)
+                return known if is_cached else None
+        return None
 
     def touch(self, conversation: Conversation, now: float) -> None:
         conversation.seen_at = conversation.owner.seen_at = now
@@ -107,10 +125,12 @@ def _beyond_bounds(oldest_first: list[Conversation]) -> Iterator[Conversation]:
             yield known
 
 
-def same_instructions(one: Prompt, other: Prompt) -> bool:
+def same_instructions(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     """Whether the tools and system prompts are at least half the same words, as after an edit."""
-    ours, theirs = (
-        {word for block in prompt.blocks if block.section in _INSTRUCTIONS for word in block.text.split()}
-        for prompt in (one, other)
-    )
+    ours, theirs = _words(one), _words(other)
     return 2 * len(ours & theirs) >= max(len(ours), len(theirs))
+
+
+@lru_cache(maxsize=2 * MOST_COMPARED)
+def _words(texts: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(word for text in texts for word in text.split())

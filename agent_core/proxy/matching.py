@@ -4,12 +4,14 @@ import json
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 from itertools import islice, pairwise, takewhile, zip_longest
 from typing import Any
 
 from agent_core.analysis.misses import shared_length
 from agent_core.providers.reading import Reading
 from policies.prompt import Prompt
+from storage.records import Json
 
 SHORTEST_PHRASE = 12
 PHRASE_CHARS = 60
@@ -35,16 +37,16 @@ class Shape:
         blocks = [block for block in prompt.blocks if block.section == "messages" and block.kind != "image"]
         opening = list(takewhile(lambda block: block.role != "assistant", blocks))
         rest = blocks[len(opening) :]
-        lines = [hash(line) for block in opening for line in block.text.splitlines() if line.strip()]
-        pieces = (*lines, *(hash(block.digest) for block in rest))
+        lines = [_line_hash(line) for block in opening for line in block.text.splitlines() if line.strip()]
+        pieces = (*lines, *(_hash(block.digest) for block in rest))
         turns = [block for block in rest if block.role == "assistant"]
         newest = "\n".join(block.text for block in turns[-NEWEST_TURN_BLOCKS:] or opening)
         joints = tuple(
-            (hash(said.digest), hash(told.digest))
+            (_hash(said.digest), _hash(told.digest))
             for said, told in pairwise(rest)
             if said.role == "assistant" != told.role
         )
-        return cls(pieces, frozenset(pieces), tuple(hash(block.digest) for block in turns), joints, newest)
+        return cls(pieces, frozenset(pieces), tuple(_hash(block.digest) for block in turns), joints, newest)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +65,26 @@ class Matcher:
         self._first_pieces, self._first_turns = first.pieces, frozenset(first.turns)
         self._ids: deque[str] = deque(maxlen=MOST_MARKS)
         self.follow(first)
+
+    def to_json(self, *, with_phrases: bool) -> Json:
+        last = self._last
+        return {
+            "first": [self._first_pieces if self.has_moved else None, list(self._first_turns)],
+            "last": [last.pieces, last.turns, last.joints[-1:]],
+            "ids": list(self._ids),
+            "phrases": self._phrases if with_phrases else [],
+            "is_answered": self.is_answered,
+        }
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "Matcher":
+        (first_pieces, first_turns), (pieces, turns, joints) = stored["first"], stored["last"]
+        matcher = cls(Shape(tuple(pieces), frozenset(pieces), tuple(turns), tuple(map(tuple, joints)), ""))
+        if first_pieces is not None:
+            matcher._first_pieces, matcher._first_turns = tuple(first_pieces), frozenset(first_turns)
+        matcher._ids.extend(stored["ids"])
+        matcher._phrases, matcher.is_answered = stored["phrases"], stored["is_answered"]
+        return matcher
 
     @property
     def has_moved(self) -> bool:
@@ -142,6 +164,15 @@ class Matcher:
         if last.turns:
             return last.turns[-1] not in self._first_turns and last.turns[-1] in request.held
         return not request.turns and start > shared_length(request.pieces, self._first_pieces)
+
+
+def _hash(digest: bytes) -> int:
+    return int.from_bytes(digest[:6])
+
+
+def _line_hash(line: str) -> int:
+    """Python's own hash differs from one process to the next, and these outlast a restart."""
+    return _hash(blake2b(line.encode("utf-8", "surrogatepass"), digest_size=6).digest())
 
 
 def _texts(said: str) -> Iterator[str]:

@@ -24,6 +24,7 @@ class ProxyOptions:
     tags: dict[str, str] = field(default_factory=dict)  # of every run, unless its client gives the key
     repair: bool = False
     repair_prompt: bool = False
+    command: str | None = None  # under `watch`, the name of the one command that it serves
 
     @property
     def repairs(self) -> bool:

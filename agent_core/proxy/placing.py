@@ -64,7 +64,7 @@ def place(
     elif link and api.chain.has_history(body) and not found.owner.refusal:
         found.owner.state.warn("the provider holds earlier history, which the proxy did not see")
     if link:
-        found.links.add(link)
+        found.links[link] = None
     return Placed(found, shape, Outgoing(given, request, read_prompt), prompt is not None)
 
 

@@ -10,24 +10,27 @@ from aiohttp import web
 
 from agent_core.providers.api import Api
 from agent_core.providers.registry import SIMULATED_HEADER
-from agent_core.proxy.allowance import output_allowed
+from agent_core.proxy.allowance import Allowance
 from agent_core.proxy.faults import guarded
 from agent_core.proxy.keys import Keys
 from agent_core.proxy.outgoing import ClientBody, Outgoing
 from agent_core.proxy.placing import Placed, place
 from agent_core.proxy.prunes import infer_prune
+from agent_core.proxy.refusal import Refusal
 from agent_core.proxy.repair.attempt import Attempt
-from agent_core.proxy.response_reader import ResponseReader
+from agent_core.proxy.response_reader import ResponseReader, Unpacker
 from agent_core.proxy.routes import Route, tags_of
 from agent_core.proxy.runs import Conversation, Cut
-from agent_core.proxy.settling import Settlement, State
+from agent_core.proxy.settling import UNREADABLE_RESPONSE, Settlement, State
 from agent_core.proxy.supervisor import Supervisor
+from agent_core.proxy.usage_filter import UsageFilter
 from agent_core.runs.costing import OpenCall
 from storage.records import CallKind
 
 STORE_AFTER_SECONDS = 0.2  # storing a body takes time, which is better spent while the model thinks
 FLUSH_SECONDS = 0.25  # a locked database holds a call up for no longer
-UNRECORDED = "a call was passed on unrecorded"
+UNRECORDED = "a call went unrecorded"
+UNCOUNTABLE = "this request cannot be counted, so a limit would not hold: send JSON, plain or in gzip"
 UNREPAIRED = "a call was left out of repair and its estimate"
 
 
@@ -43,6 +46,7 @@ class Recording:
         self._conversation: Conversation | None = None
         self._outgoing: Outgoing | None = None
         self._repair: Attempt | None = None
+        self._allowance: Allowance | None = None
         self._opened: OpenCall | None = None  # from admission until it is settled
         self._storing: asyncio.TimerHandle | None = None
 
@@ -76,6 +80,9 @@ class Recording:
             named = supervisor.conversations.run_named(name, tags, time.time())
             if named and named.refusal:
                 raise replace(named.refusal)
+        owner = self._conversation.owner if self._conversation else None
+        if not self._opened and supervisor.limits_spending(owner):
+            raise Refusal(400, "uncountable", UNCOUNTABLE)
         return changed
 
     def _plan_repair(self, placed: Placed) -> Attempt | None:
@@ -86,15 +93,17 @@ class Recording:
         return Attempt(memory, supervisor.options, state, conversation.repair, placed.outgoing, editor)
 
     async def _enter(self, placed: Placed) -> None:
-        conversation, request = placed.conversation, placed.outgoing.request
-        owner = conversation.owner
-        misses = conversation.misses
-        worst = owner.ledger.worst_case(request, misses, output_allowed(request, misses.previous))
+        conversation, outgoing = placed.conversation, placed.outgoing
+        owner, misses, model = conversation.owner, conversation.misses, outgoing.request.model
+        quirks = self._supervisor.quirks[str(model.name)]
+        allowance = Allowance(outgoing, conversation, quirks, is_compaction=self._route.is_compaction)
         if not owner.refusal:
             conversation.matcher.follow(placed.shape)
         conversation.calls_out += 1
         try:
-            await self._supervisor.admit(owner, worst, request)
+            worst = await self._supervisor.admit(owner, allowance, model)
+            allowance.hold_to(worst)
+            self._allowance, request = allowance, outgoing.request
             earlier = misses.previous.prompt if misses.previous else conversation.prompt
             kind: CallKind = "compaction" if self._route.is_compaction else "step"
             pruned = infer_prune(earlier, request.prompt)
@@ -108,13 +117,31 @@ class Recording:
         conversation.keep(request.prompt)
         self._store_soon()
 
-    def takes_back(self, status: int) -> bool:
+    def may_adapt(self, status: int) -> bool:
+        """Whether `takes_back` needs the response's body."""
+        return status in (400, 422) and self._allowance is not None and self._allowance.can_adapt
+
+    def takes_back(self, status: int, headers: Mapping[str, str], body: bytes) -> bool:
         """Whether the provider has refused an edit of ours. If so, `changed_bytes` is to be sent next."""
-        if not (self._opened and self._outgoing and self._repair and self._repair.take_back(status)):
+        if not (self._opened and self._outgoing and self._allowance):
             return False
-        self._opened.request, self._opened.call.repairs = self._outgoing.request, []
+        is_adapted = False
+        with self._guarded("an error could not be read"):
+            if body:
+                error = Unpacker(headers, self._supervisor.options.max_body_bytes).feed(body)
+                is_adapted = self._allowance.adapt(error.decode(errors="replace"))
+        if not (is_adapted or (self._repair and self._repair.take_back(status))):
+            return False
+        self._opened.request = self._outgoing.request
+        self._opened.call.repairs = self._repair.changes if self._repair else []
         self._store_soon()
         return True
+
+    def usage_filter(self, headers: Mapping[str, str]) -> UsageFilter | None:
+        """For a response that the proxy has asked to be sent its usage."""
+        if self._allowance and self._allowance.hides_usage and self.reader and self.reader.is_readable_stream:
+            return UsageFilter(self._api, headers, self._supervisor.options.max_body_bytes)
+        return None
 
     def changed_bytes(self) -> bytes | None:
         return self._outgoing.changed_bytes() if self._outgoing else None
@@ -150,7 +177,7 @@ class Recording:
     def feed(self, chunk: bytes) -> None:
         reader, self.reader = self.reader, None
         if reader and self._opened:
-            with self._guarded("a response could not be read, so its cost is an estimate"):
+            with self._guarded(UNREADABLE_RESPONSE):
                 reader.feed(chunk) if chunk else reader.end()
                 self.reader = reader
 
@@ -159,29 +186,26 @@ class Recording:
         conversation, opened = self._conversation, self._opened
         if self._repair:
             self._repair.release()
-        if not (conversation and opened):
+        if not (conversation and opened and self._allowance):
             return
         self._store_body()
         self._opened = None
-        owner, reply = conversation.owner, None
-        with self._guarded("a response could not be read, so its cost is an estimate"):
-            keep_content = self._supervisor.options.keep_content
-            settlement = Settlement(conversation, opened, self._keys, keep_content, self._size)
-            reply = settlement.settle(self._status, self.reader, state, error)
-        if self._repair and reply:
+        supervisor, owner = self._supervisor, conversation.owner
+        keep_content, say = supervisor.options.keep_content, supervisor.say
+        settlement = Settlement(
+            conversation, opened, self._allowance, self._keys, keep_content, self._size, say
+        )
+        if call_id := settlement.unfinished_id(self.reader):
+            supervisor.background.add(call_id, settlement)
+        elif (reply := settlement.finish(self._status, self.reader, state, error)) and self._repair:
             with self._guarded(UNREPAIRED):
                 self._repair.settle(opened, calls_tools=bool(reply.calls))
-        if opened.call.state == "pending":
-            conversation.matcher.is_answered = state == "done"
-            with self._guarded("a call could not be settled"):
-                owner.ledger.settle(opened, None, {}, "done" if state == "done" else "failed", error)
         owner.calls.remove(self._cut)
         self._leave(conversation)
-        if owner.run.is_live and not owner.calls:
-            owner.state.doing("waiting for the agent")
+        owner.show_waiting()
 
     def _leave(self, conversation: Conversation) -> None:
         conversation.calls_out -= 1
         if conversation.owner.refusal:
             conversation.matcher.expect(f"run {conversation.owner.run.id} was")
-        self._supervisor.conversations.touch(conversation, time.time())
+        self._supervisor.touch(conversation)

@@ -48,6 +48,10 @@ class ResponseReader:
         self._after_return = False
 
     @property
+    def is_readable_stream(self) -> bool:
+        return self.is_stream and self._unpacker.encoding in READABLE_ENCODINGS
+
+    @property
     def takes_event(self) -> bool:
         """Whether an event of the proxy's own could follow what has passed so far."""
         is_between = not (self._is_in_event or self._unread)

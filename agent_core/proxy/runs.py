@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from secrets import token_hex
 
 from agent_core.errors import SetupError
 from agent_core.providers.chains import Chain
@@ -19,9 +20,12 @@ from agent_core.runs.state import RunState
 from agent_core.runs.stops import Stop
 from policies.prompt import Prompt
 from storage.budget import start_of_day
-from storage.records import Control, Run
+from storage.records import Call, Control, Limits, Run
 
 TASK_CHARS = 2000
+# Seconds of quiet after which a run reads as idle: its agent may have finished, and nothing would tell us.
+IDLE_AFTER_ANSWER = 3.0
+IDLE_AFTER_TOOL_CALL = 10.0
 _TAGGED_TASK = re.compile(r"<(user_request|task)>(.+?)</\1>", re.DOTALL)
 _NO_PROMPT = Prompt(())
 _BYTES_PER_CHAR = 4  # of a prompt's text, with its hashes and its copies
@@ -36,13 +40,17 @@ class Conversation:
 
     owner: "ProxiedRun"
     matcher: Matcher
+    id: str = field(default_factory=lambda: token_hex(8))
     chain: Chain = field(default_factory=Chain)
-    links: set[str] = field(default_factory=set)  # ids by which a request can continue it at the provider
+    # The ids by which a request can continue it at the provider, oldest first.
+    links: dict[str, None] = field(default_factory=dict)
     reader: PromptReader | None = None  # kept only for a chain, whose earlier items it then skips
     misses: MissTracker = field(default_factory=MissTracker)
     drift: DriftTracker = field(default_factory=DriftTracker)
     repair: HabitTracker = field(default_factory=HabitTracker)
     prompt: Prompt = _NO_PROMPT  # of the latest request
+    instructions: tuple[str, ...] = ()  # of that request
+    request_key: bytes = b""  # of that request, as the client wrote it
     calls_out: int = 0
     prompt_bytes: int = 0  # about how much it keeps in memory
     chain_bytes: int = 0
@@ -53,7 +61,7 @@ class Conversation:
         return self.prompt_bytes + self.chain_bytes
 
     def keep(self, prompt: Prompt) -> None:
-        self.prompt = prompt
+        self.prompt, self.instructions = prompt, instructions_of(prompt)
         self.prompt_bytes = _BYTES_PER_CHAR * sum(len(block.text) for block in prompt.blocks)
 
     def forget_content(self) -> None:
@@ -69,12 +77,14 @@ class ProxiedRun:
         self.state, self.ledger, self.name = state, ledger, name
         self.calls: set[Cut] = set()  # in flight
         self.waiting = 0  # calls for which the limits have no room until those in flight are settled
+        self.background = 0  # calls that go on at the provider
+        self.awaits_tool = False  # the last reply asked for one
+        self.carried_over: Limits | None = None  # from an earlier proxy, with these limits, until it goes on
         self.refusal: Refusal | None = None  # once it is killed or at a limit
         self.drifting: Conversation | None = None  # the one that raised the run's flag
         self.answer: str | None = None
         self.seen_at = time.time()
         self._say = say
-        state.start_clock()
 
     @property
     def run(self) -> Run:
@@ -90,12 +100,28 @@ class ProxiedRun:
     def stop(self, stop: Stop) -> Refusal:
         """End the run for good. Calls in flight go on until they are cut."""
         if self.refusal is None:
-            way_out = f"; a new run needs another name than {self.name!r}" if self.name else ""
-            words = f"run {self.run.id} was stopped: {stop.words}{way_out}"
-            self.refusal, self.seen_at = Refusal(403, stop.reason.status, words), time.time()
+            self.state.note_failure(None)
             self.state.end(stop, self.answer)
+            self.refusal, self.seen_at = self.refusal_for(stop), time.time()
             self._say(f"run {self.run.id} stopped: {stop.words}")
         return self.refusal
+
+    def refusal_for(self, stop: Stop) -> Refusal:
+        way_out = f"; a new run needs another name than {self.name!r}" if self.name else ""
+        return Refusal(403, stop.reason.status, f"run {self.run.id} was stopped: {stop.words}{way_out}")
+
+    def note_outcome(self, call: Call) -> None:
+        if self.run.is_live and call.state in ("done", "failed", "rejected"):
+            self.state.note_failure(None if call.state == "done" else f"its last call failed: {call.error}")
+
+    def show_waiting(self) -> None:
+        if self.run.is_live and not self.calls:
+            self.state.doing("waiting for a background call" if self.background else "waiting for the agent")
+
+    def note_quiet(self, seconds: float) -> None:
+        least = IDLE_AFTER_TOOL_CALL if self.awaits_tool or self.background else IDLE_AFTER_ANSWER
+        if self.run.is_live and not self.run.is_idle and seconds > least:
+            self.state.doing("idle")
 
     def cut_short(self) -> None:
         if self.state.stop and self.run.is_live:
@@ -106,8 +132,10 @@ class ProxiedRun:
     def close(self, reason: str) -> None:
         if self.run.is_live:
             self.state.stop_clock(self.seen_at)  # the wait for a call that never came is no part of its time
-            self.state.end(stops.CLOSED(reason), self.answer)
-            self._say(f"run {self.run.id} closed: {reason}")
+            stop = stops.FAILED(self.run.reason) if self.run.reason else stops.CLOSED(reason)
+            self.state.note_failure(None)
+            self.state.end(stop, self.answer)
+            self._say(f"run {self.run.id} {self.run.status}: {stop.words}")
 
     def waited_for_a_new_day(self, now: float) -> bool:
         """The daily budget is the one limit whose stop lapses."""
@@ -120,6 +148,10 @@ class ProxiedRun:
         self.refusal = None
         self.state.reopen("the conversation went on", keep_answer=False)
         self.state.start_clock()
+
+
+def instructions_of(prompt: Prompt) -> tuple[str, ...]:
+    return tuple(block.text for block in prompt.blocks if block.section in ("tools", "system"))
 
 
 def task_of(prompt: Prompt) -> str:

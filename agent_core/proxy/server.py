@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import os
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 from aiohttp import web
@@ -22,9 +22,12 @@ from agent_core.proxy.upstream import LONGEST_HEADER, Upstream
 from agent_core.runs.controls import follow_controls, repeat
 from agent_core.runs.oversight import oversee
 from agent_core.runs.worst_case import TotalCap
-from storage.writer import open_writer
+from storage.database import StorageError
+from storage.records import Run
+from storage.writer import PATIENCE_SECONDS, Writer, open_writer
 
 GRACE_SECONDS = 3.0  # for the calls in flight when the proxy stops
+HELD_UP_SECONDS = 0.5
 BACKLOG = 1024
 
 # aiohttp logs a malformed request with its headers, and so with its key.
@@ -67,13 +70,46 @@ class _Handler:
 @asynccontextmanager
 async def serve(database: Path, options: ProxyOptions, config: Config, say: Say) -> AsyncIterator[str]:
     """Gives the URL at which the proxy listens. `say` gets a line for each thing worth telling."""
+    async with serve_all(database, [options], config, say) as [url]:
+        yield url
+
+
+@asynccontextmanager
+async def serve_all(
+    database: Path,
+    proxies: Sequence[ProxyOptions],
+    config: Config,
+    say: Say,
+    on_start: Callable[[Run], None] = lambda run: None,
+) -> AsyncIterator[list[str]]:
+    """A port for each upstream. They share the first one's total cost limit."""
     async with AsyncExitStack() as stack:
         writer = await stack.enter_async_context(open_writer(database))
         writer.on_notice = say
-        total = TotalCap(options.total_cost, await stack.enter_async_context(oversee(writer, config)))
-        supervisor = Supervisor(
-            writer, await stack.enter_async_context(follow_controls(writer)), options, config, say, total
-        )
+        total = TotalCap(proxies[0].total_cost, await stack.enter_async_context(oversee(writer, config)))
+        stack.push_async_callback(_say_if_held_up, writer, say)
+        urls = []
+        for options in proxies:
+            controls = await stack.enter_async_context(follow_controls(writer))
+            supervisor = Supervisor(writer, controls, options, config, say, total)
+            supervisor.on_start = on_start
+            await supervisor.restore()
+            urls.append(await stack.enter_async_context(_listen(supervisor)))
+        yield urls
+
+
+async def _say_if_held_up(writer: Writer, say: Say) -> None:
+    """The writer waits a while for a locked database, and an impatient user should know what is at stake."""
+    with suppress(TimeoutError, StorageError):
+        await asyncio.wait_for(writer.flush(), HELD_UP_SECONDS)
+    if count := writer.unwritten_calls:
+        say(f"waiting up to {PATIENCE_SECONDS:g} s for the database; calls not yet in the record: {count:,}")
+
+
+@asynccontextmanager
+async def _listen(supervisor: Supervisor) -> AsyncIterator[str]:
+    options = supervisor.options
+    async with AsyncExitStack() as stack:
         stack.callback(supervisor.close_all, "the proxy was stopped")
         stack.callback(asyncio.create_task(repeat(supervisor.tidy)).cancel)
         upstream = Upstream(options.upstream)

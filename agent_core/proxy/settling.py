@@ -1,31 +1,59 @@
 """What a response means for its call, its conversation and its run."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from agent_core.proxy.allowance import Allowance
+from agent_core.proxy.faults import guarded
 from agent_core.proxy.keys import Keys
-from agent_core.proxy.response_reader import ResponseReader
-from agent_core.proxy.runs import Conversation
+from agent_core.proxy.response_reader import ResponseReader, Unreadable
+from agent_core.proxy.runs import Conversation, Say
 from agent_core.runs.costing import OpenCall
 from agent_core.runs.drift import newest_results
 from policies.history import Reply
 from storage.records import Json
 
 State = Literal["done", "cancelled", "failed", "rejected"]
+UNREADABLE_RESPONSE = "a response could not be read, so its cost is an estimate"
 
 
 @dataclass(frozen=True, slots=True)
 class Settlement:
     conversation: Conversation
     opened: OpenCall
+    allowance: Allowance
     keys: Keys
     keep_content: bool
     request_bytes: int
+    say: Say
 
-    def settle(
+    def unfinished_id(self, reader: ResponseReader | None) -> str | None:
+        """The id of a call that goes on in the background, which cannot be settled yet."""
+        request = self.opened.request
+        if reader and request.api.capping.is_background(request.body):
+            with suppress(ValueError, Unreadable):  # `finish` meets the same fault, and reports it
+                return request.api.capping.unfinished_id(reader.response())
+        return None
+
+    def finish(
         self, status: int, reader: ResponseReader | None, state: State, error: str | None
     ) -> Reply | None:
         """`state` is how the transfer went; the response can tell of worse."""
+        owner, call, reply = self.conversation.owner, self.opened.call, None
+        with guarded(UNREADABLE_RESPONSE, self.say, owner):
+            reply = self._settle(status, reader, state, error)
+        if call.state == "pending":
+            self.conversation.matcher.is_answered = state == "done"
+            with guarded("a call could not be settled", self.say, owner):
+                owner.ledger.settle(self.opened, None, {}, "done" if state == "done" else "failed", error)
+        owner.awaits_tool = bool(reply and reply.calls)
+        owner.note_outcome(call)
+        return reply
+
+    def _settle(
+        self, status: int, reader: ResponseReader | None, state: State, error: str | None
+    ) -> Reply | None:
         conversation, opened, keep_content = self.conversation, self.opened, self.keep_content
         owner = conversation.owner
         if state == "rejected" or status >= 300:
@@ -49,13 +77,16 @@ class Settlement:
                 self._track_drift(reading.reply)
             conversation.matcher.note_reply(reading)
             owner.answer = reading.reply.text if keep_content and not reading.reply.calls else None
+        self.allowance.note_count(opened.call.tokens)
+        if reading.stop == "truncated" and (stop := self.allowance.stop_for_cut_reply(opened.worst)):
+            owner.stop(stop)
         self._extend_chain(response)
         return reading.reply
 
     def _extend_chain(self, response: Json) -> None:
         conversation, request = self.conversation, self.opened.request
         if link := request.api.chain.link_to(response):
-            conversation.links.add(link)
+            conversation.links[link] = None
             conversation.chain.add(request.body, response)
             earlier = conversation.chain_bytes if request.api.chain.link_of(request.body) else 0
             conversation.chain_bytes = earlier + self.request_bytes if link in conversation.chain else 0

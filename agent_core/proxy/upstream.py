@@ -64,14 +64,16 @@ class Upstream:
 
     @asynccontextmanager
     async def send(
-        self, request: web.BaseRequest, route: Route, body: bytes, changed: bytes | None = None
+        self, request: web.BaseRequest, route: Route, body: bytes, changed: bytes | None, *, is_read: bool
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        """A `changed` body goes in place of the client's, and is never compressed."""
+        """A `changed` body goes in place of the client's, and is never compressed. With `is_read`, the
+        response is asked for in an encoding that the proxy can unpack.
+        """
         body, dropped = (
             (changed, {*_FOR_THE_PROXY, "content-encoding"}) if changed else (body, _FOR_THE_PROXY)
         )
         headers = [
-            (name, _readable(value) if route.api and name.lower() == "accept-encoding" else value)
+            (name, _readable(value) if is_read and name.lower() == "accept-encoding" else value)
             for name, value in end_to_end(request.headers)
             if name.lower() not in dropped
         ]

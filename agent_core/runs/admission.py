@@ -98,7 +98,8 @@ def _limits_to_wait_for(state: RunState, call: WorstCase) -> dict[Limit, str]:
 
 def _used_by_ended_calls(limit: Limit, state: RunState) -> Amount:
     if limit is limits.DAILY and state.total.daily:
-        return state.total.daily.today.spent
+        today = state.total.daily.today
+        return today.spent + min(today.in_flight, sum(call.cost for call in state.total.deferred))
     in_flight = state.total.in_flight if limit.is_shared else state.in_flight
     return limit.used(state.run, state.total) - sum(map(limit.of_call, in_flight))
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from agent_core.runs.stops import Stop, StopReason
@@ -24,6 +24,11 @@ class Limit:
     @property
     def reason(self) -> StopReason:
         return StopReason(self.name, "limit", f"reached {self.template}")
+
+    def counts_output(self, call: WorstCase) -> bool:
+        """Whether a longer reply would use more of it."""
+        call = replace(call, stated_charge=None)
+        return self.of_call(call.with_output(1)) > self.of_call(call.with_output(0))
 
     def stop(self, amount: Amount | float) -> Stop:
         return Stop(self.reason, self.reason(amount).words, Decimal(str(amount)))

@@ -8,7 +8,7 @@ from agent_core.runs import limits, stops
 from agent_core.runs.drift import Drift
 from agent_core.runs.stops import Stop, Stopped
 from agent_core.runs.worst_case import TotalCap, WorstCase
-from storage.records import Action, Call, Event, Limits, Miss, Row, Run, total_of
+from storage.records import Action, Call, Event, Json, Limits, Miss, Row, Run, total_of
 from storage.writer import Writer
 
 SUSPENDED_SECONDS = 3.0  # a process that has not looked at the clock for so long was not running
@@ -37,6 +37,10 @@ class RunState:
     @property
     def in_flight(self) -> list[WorstCase]:
         return [worst for n, (worst, _) in self._open_calls.items() if n not in self._deferred]
+
+    @property
+    def deferred(self) -> list[WorstCase]:
+        return [self._open_calls[n][0] for n in self._deferred]
 
     def _save(self) -> None:
         self.writer.save(self.run)
@@ -117,6 +121,12 @@ class RunState:
         self._save()
         self.total.wake_waiting()
 
+    def carry_over(self, changed: Limits, spec: Json) -> None:
+        """A run of an earlier proxy goes on here, and brings what it has spent to this one's total."""
+        self.run.spec |= spec
+        self.total.used += self.run.worst_cost
+        self.set_limits(changed)
+
     # Its totals, as the ledger works them out
 
     def call_opened(self, call: Call, worst: WorstCase) -> None:
@@ -129,13 +139,15 @@ class RunState:
     def call_deferred(self, call: Call) -> None:
         """It goes on in the background. Its worst case stays counted, but nobody can wait for its end."""
         self._deferred.add(call.n)
-        self.total.in_flight.remove(self._open_calls[call.n][0])
+        worst, _ = self._open_calls[call.n]
+        self.total.in_flight.remove(worst)
+        self.total.deferred.append(worst)
         self.total.wake_waiting()
 
     def call_closed(self, call: Call, worst_tokens: int, no_cache: Decimal | None) -> None:
         run, (worst, _) = self.run, self._open_calls.pop(call.n)
-        if call.n not in self._deferred:
-            self.total.in_flight.remove(worst)
+        (self.total.deferred if call.n in self._deferred else self.total.in_flight).remove(worst)
+        self._deferred.discard(call.n)
         run.tokens += call.tokens
         run.cost = total_of([run.cost, call.cost])
         run.no_cache_cost = total_of([run.no_cache_cost, no_cache])

@@ -86,6 +86,7 @@ class TotalCap:
         self._is_default = is_default
         self.used = Decimal(0)  # with the calls in flight at their worst
         self.in_flight: list[WorstCase] = []
+        self.deferred: list[WorstCase] = []  # calls in the background, whose end nobody can wait for
         self.sharers = 0  # runs under way
         self._changed = asyncio.Event()
 

@@ -34,6 +34,7 @@ _COMMANDS = {
     "check": "check",
     "export": "export",
     "mcp": "mcp",
+    "watch": "watch",
     "proxy": "proxy",
     "clean": "manage",
     "login": "login",

@@ -1,5 +1,6 @@
 """`cachewatch check`."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from decimal import ROUND_DOWN, Decimal, InvalidOperation
 from pathlib import Path
@@ -36,15 +37,17 @@ def _dollars(text: str) -> Decimal:
     return _in_range(text.removeprefix("$"), HIGHEST_COST, complaint)
 
 
+def threshold_options(cost_help: str) -> Callable[[options.Command], options.Command]:
+    share_help = "The least share of input read from cache: 0.85 or 85%."
+    return options.together(
+        click.option("--min-cache-share", type=_share, metavar="SHARE", help=share_help),
+        click.option("--max-cost", type=_dollars, metavar="USD", help=cost_help),
+    )
+
+
 @click.command()
 @options.run_argument
-@click.option(
-    "--min-cache-share",
-    type=_share,
-    metavar="SHARE",
-    help="The least share of input read from cache: 0.85 or 85%.",
-)
-@click.option("--max-cost", type=_dollars, metavar="USD", help="The most that the run may have cost.")
+@threshold_options(cost_help="The most that the run may have cost.")
 @options.database_option
 def check(run_id: str, min_cache_share: Decimal | None, max_cost: Decimal | None, db: Path) -> int:
     """Gate a CI job on a run's cache share and cost.
@@ -54,15 +57,21 @@ def check(run_id: str, min_cache_share: Decimal | None, max_cost: Decimal | None
     if min_cache_share is None and max_cost is None:
         raise SetupError("there is nothing to check: give --min-cache-share, --max-cost or both")
     run = read(db, lambda database: queries.find_run(database, run_id))
-    verdicts = [_ending(run)]
-    if min_cache_share is not None:
-        verdicts.append(_cache_share(run, min_cache_share))
-    if max_cost is not None:
-        verdicts.append(_cost(run, max_cost))
+    verdicts = [_ending(run), *threshold_verdicts(run, min_cache_share, max_cost)]
     say(headline(run))
-    for passed, words in verdicts:
-        say(f"{'ok' if passed else 'FAIL':<5}{words}")
+    for verdict in verdicts:
+        say(verdict_line(verdict))
     return int(not all(passed for passed, _ in verdicts))
+
+
+def threshold_verdicts(run: Run, min_cache_share: Decimal | None, max_cost: Decimal | None) -> list[Verdict]:
+    thresholds = ((_cache_share, min_cache_share), (_cost, max_cost))
+    return [judge(run, threshold) for judge, threshold in thresholds if threshold is not None]
+
+
+def verdict_line(verdict: Verdict) -> str:
+    passed, words = verdict
+    return f"{'ok' if passed else 'FAIL':<5}{words}"
 
 
 def _ending(run: Run) -> Verdict:

@@ -66,9 +66,9 @@ def _run_row(run: Run) -> tuple[str, ...]:
     return (
         run.id,
         time.strftime("%Y-%m-%d %H:%M", time.localtime(run.created_at)),
-        run.status,
+        "idle" if run.is_idle else run.status,
         one_line(run.model, 40) + more_models(run) + " (simulated)" * run.simulated,
-        run.policy,
+        one_line(run.spec.get("client") or run.policy, 20),
         str(run.calls),
         cache_share(run.tokens),
         dollars(run.cost, run.estimated),

@@ -77,17 +77,17 @@ async def _serve_until_stopped(db: Path, options: ProxyOptions) -> None:
 
     stopped = asyncio.Event()
     on_stop_signal(lambda _: stopped.set())
-    async with serve(db, options, load_config(), _say) as url:
+    async with serve(db, options, load_config(), say_aside) as url:
         print(url, flush=True)
-        _say(f"passing calls on to {options.upstream}; `cachewatch` shows them, Ctrl-C stops")
+        say_aside(f"passing calls on to {options.upstream}; `cachewatch` shows them, Ctrl-C stops")
         if not is_loopback(options.host):
-            _say("warning: other machines can reach this port, and their keys come to it unencrypted")
+            say_aside("warning: other machines can reach this port, and their keys come to it unencrypted")
         await stopped.wait()
         exit_on_next_signal()
-        _say("stopping; Ctrl-C again does not wait for the record")
+        say_aside("stopping; Ctrl-C again does not wait for the record")
 
 
-def _say(line: str) -> None:
+def say_aside(line: str) -> None:
     logging.getLogger(__name__).debug(line)
     with suppress(OSError):  # a terminal that is gone is no reason to fail a call
         print(one_line(line, 1000), file=sys.stderr, flush=True)

@@ -10,6 +10,9 @@ class ResponsesCapping(Capping):
     def adds_input(self, body: Json) -> bool:
         return bool(body.get("prompt")) or any(kind.startswith(_HOSTED_TOOLS) for kind in tool_types(body))
 
-    def unfinished_id(self, body: Json, response: Json) -> str | None:
-        is_unfinished = body.get("background") and response.get("status") in ("queued", "in_progress")
+    def is_background(self, body: Json) -> bool:
+        return bool(body.get("background"))
+
+    def unfinished_id(self, response: Json) -> str | None:
+        is_unfinished = response.get("status") in ("queued", "in_progress")
         return str(response["id"]) if is_unfinished and response.get("id") else None

@@ -99,7 +99,7 @@ async def test_limits_hold_before_the_call(tmp_path, limits, words):
         [run] = await rig.runs(until=lambda runs: runs[0].status == "limit")
     assert 2 <= run.calls == len(rig.box.ledger) <= (limits.steps or 99) and words in run.reason
     assert run.tokens.total <= (limits.tokens or 10**9) and run.cost <= (limits.cost or 1)
-    assert {entry.body["max_tokens"] for entry in rig.box.ledger} == {1000}
+    assert max(entry.body["max_tokens"] for entry in rig.box.ledger) == 1000
 
 
 async def test_the_time_limit_cuts_a_call_in_flight(tmp_path):
