@@ -17,7 +17,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup .venv/dev .venv/peer
+bench: setup .venv/dev .venv/peer .venv/frameworks
 	$(BIN)/python -m tests.benchmarks.run_all
 
 soak: setup .venv/dev
@@ -37,6 +37,11 @@ setup: .venv/installed
 .venv/peer:
 	$(PYTHON) -m venv $@
 	$@/bin/pip install -q browser-use==0.13.14
+
+.venv/frameworks:
+	$(PYTHON) -m venv $@
+	$@/bin/pip install -q 'pydantic-ai-slim[anthropic,openai]==2.82.0' openai-agents==0.28.0 \
+		langgraph==1.3.6 langchain==1.7.1 langchain-anthropic==1.9.3 langchain-openai==1.8.11
 
 .venv/dev: .venv/installed
 	$(BIN)/pip install -q -e '.[dev]'

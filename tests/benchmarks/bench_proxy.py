@@ -58,8 +58,8 @@ def run_stub(port):
 
 
 @asynccontextmanager
-async def proxy_process(upstream, database):
-    arguments = ("proxy", "--port", "0", "--upstream", upstream, "--db", database)
+async def proxy_process(upstream, database, *flags):
+    arguments = ("proxy", "--port", "0", "--upstream", upstream, "--db", database, *flags)
     process = await asyncio.create_subprocess_exec(
         sys.executable,
         "-m",

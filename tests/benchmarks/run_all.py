@@ -14,8 +14,24 @@ from pathlib import Path
 from tests.benchmarks.tables import publish
 
 GROUPS = {
-    "cost": ["bench_auto", "bench_policies", "bench_peers bill", "bench_pages text", "bench_findings"],
-    "speed": ["bench_peers speed", "bench_pages steps", "bench_scale", "bench_dashboard", "bench_proxy"],
+    "cost": [
+        "bench_auto",
+        "bench_policies",
+        "bench_peers bill",
+        "bench_pages text",
+        "bench_findings",
+        "bench_repair scripted",
+        "bench_repair frameworks",
+        "bench_repair peer",
+    ],
+    "speed": [
+        "bench_peers speed",
+        "bench_pages steps",
+        "bench_scale",
+        "bench_dashboard",
+        "bench_proxy",
+        "bench_repair delay",
+    ],
 }
 
 
