@@ -4,7 +4,7 @@ Runs are plain dicts, in the shapes that `cachewatch ls --json` and `cachewatch 
 """
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
 from os import PathLike
@@ -15,7 +15,7 @@ from agent_core import log
 from agent_core.analysis.spend import group_json, search_spend
 from agent_core.errors import SetupError
 from agent_core.runs.limit_values import parse_limit
-from agent_core.runs.spec import Capacity, RunSpec
+from agent_core.runs.spec import DEFAULT_TOOL_SECONDS, Capacity, Effort, RunSpec
 from agent_core.runs.summary import full_json, run_json
 from agent_core.runs.tags import checked_tags
 from policies.conditions import DEFAULT_BUDGET
@@ -44,7 +44,7 @@ _Money = Decimal | float | str
 
 @dataclass(frozen=True)
 class Job:
-    """One run to make. Each field is the option of `cachewatch run` with that name."""
+    """One run to make. Each field but `tools` is the option of `cachewatch run` with that name."""
 
     task: str
     _: KW_ONLY
@@ -66,6 +66,13 @@ class Job:
     ignore_certificate_errors: bool = False
     page_pointers: bool | None = None
     small_model: bool = False
+    instructions: str = ""  # the text, not a file
+    effort: Effort | None = None
+    tools: Sequence[Callable[..., Any]] = ()
+    mcp: Sequence[str] = ()
+    mcp_env: Sequence[str] = ()
+    tool_timeout: float = DEFAULT_TOOL_SECONDS
+    approve: bool = False
     collect: bool = True
     tags: Mapping[str, str] | None = None
 
@@ -84,7 +91,7 @@ async def run(
     capacity, config = Capacity(concurrency, _limit("cost", max_total_cost)), load_config()
     is_capped = max_total_cost is not None
     setups = await asyncio.to_thread(
-        lambda: [prepare(_spec(job), config, under_total_cap=is_capped) for job in jobs]
+        lambda: [prepare(_spec(job), config, under_total_cap=is_capped, functions=job.tools) for job in jobs]
     )
     async with open_writer(_database(db)) as writer, open_runner(writer, setups, capacity) as runner:
         runs = [runner.start(setup).run for setup in setups]
@@ -166,6 +173,12 @@ def _spec(job: Job) -> RunSpec:
         screenshots=job.screenshots,
         page_pointers=job.page_pointers,
         small_model=job.small_model,
+        instructions=job.instructions or "",
+        effort=job.effort,
+        mcp=_names(job.mcp),
+        mcp_env=_names(job.mcp_env),
+        tool_seconds=parse_limit("seconds", str(job.tool_timeout)),
+        approve=job.approve,
         collect=job.collect,
         allow_domains=_names(job.allow_domains),
         secrets=_names(job.secrets),

@@ -3,7 +3,11 @@
 import asyncio
 import inspect
 import json
+import threading
 from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from contextvars import copy_context
+from functools import partial
 from typing import Any, NotRequired, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
@@ -14,6 +18,14 @@ from typing_extensions import TypedDict  # pydantic refuses typing's before Pyth
 
 class BadCall(Exception):
     """The message tells the model how to mend its call."""
+
+
+class ToolFailed(Exception):
+    """The message tells the model what went wrong."""
+
+    @classmethod
+    def of(cls, error: BaseException) -> "ToolFailed":
+        return cls(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
 class Tool:
@@ -55,11 +67,12 @@ class Tool:
         except ValidationError as error:
             raise BadCall(f"{_describe(error.errors()[0])}. {usage}") from None
 
-    async def call(self, *context: object, **arguments: Any) -> Any:
+    async def call(self, /, *context: object, **arguments: Any) -> Any:
         """Run the function. A plain one gets a thread, so that it holds up no other run."""
-        if inspect.iscoroutinefunction(self.function):
-            return await self.function(*context, **arguments)
-        return await asyncio.to_thread(self.function, *context, **arguments)
+        work = partial(self.function, *context, **arguments)
+        value = work() if inspect.iscoroutinefunction(work) else await _in_thread(work)
+        # A plain decorator around an async function gives a coroutine too.
+        return await value if inspect.isawaitable(value) else value
 
 
 def named(tools: Iterable[Tool], name: str) -> Tool:
@@ -67,6 +80,21 @@ def named(tools: Iterable[Tool], name: str) -> Tool:
     if name not in by_name:
         raise BadCall(f"There is no tool {name!r:.60}. Use: {', '.join(by_name)}.")
     return by_name[name]
+
+
+async def _in_thread(work: Callable[[], object]) -> object:
+    """Not `asyncio.to_thread`, whose threads are waited for at exit: this one may never return."""
+    outcome: Future[object] = Future()
+
+    def run() -> None:
+        if outcome.set_running_or_notify_cancel():
+            try:
+                outcome.set_result(work())
+            except BaseException as error:  # wrapped, since a future cannot hold a StopIteration
+                outcome.set_exception(ToolFailed.of(error))
+
+    threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
+    return await asyncio.wrap_future(outcome)
 
 
 def _describe(error: ErrorDetails) -> str:

@@ -91,6 +91,7 @@ MIGRATIONS: tuple[str, ...] = (
 
     ALTER TABLE runs ADD COLUMN unverified TEXT;
     ALTER TABLE runs ADD COLUMN drift_kind TEXT;
+    ALTER TABLE runs ADD COLUMN approval TEXT;
     ALTER TABLE runs ADD COLUMN stop_kind TEXT;
     ALTER TABLE runs ADD COLUMN stop_limit TEXT;
     UPDATE runs SET stop_kind = CASE

@@ -65,6 +65,7 @@ def interrupt(run: Run, reason: str, last_seen: float) -> None:
     """End a run whose record breaks off. Its calls in flight count at their estimates."""
     run.status, run.reason, run.activity, run.ended_at = "interrupted", reason, "", last_seen
     run.active_seconds, run.active_since = run.elapsed(last_seen), None
+    run.approval = None
     if run.pending_cost is None:
         run.cost = run.no_cache_cost = None
     elif run.cost is not None and run.pending_cost:

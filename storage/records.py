@@ -23,7 +23,7 @@ MissCause = Literal[
 RUNNER_SILENT = "runner_silent"  # the one stop kind that is worked out on reading, and never stored
 DriftKind = Literal["empty", "errors", "repeats", "cycle", "stale", "cache", "spend"]
 CallKind = Literal["step", "compaction"]
-ControlKind = Literal["kill", "pause", "continue", "limits", "note"]
+ControlKind = Literal["kill", "pause", "continue", "limits", "note", "approve", "decline"]
 
 
 def total_of(amounts: Iterable[Decimal | None]) -> Decimal | None:
@@ -97,6 +97,14 @@ class Miss:
     opening: str = ""  # an id for the tools and system prompt, if it was another conversation that sent them
 
 
+@dataclass(frozen=True, slots=True)
+class Approval:
+    """What a run waits to be allowed. An answer names the id, so that it can allow nothing else."""
+
+    id: str
+    action: str  # in words: a line that says what it is, then its values
+
+
 @dataclass(slots=True)
 class Run:
     """While a run goes on, only `agent_core.runs.state.RunState` changes it."""
@@ -149,6 +157,7 @@ class Run:
     )
     choice: str | None = None  # what `auto` chose, and why
     notice: str | None = None  # a standing warning
+    approval: Approval | None = None
     cache_expires_at: float | None = None
     checkpoint: str | None = None  # document from which the run resumes; holds cookies
 
@@ -252,7 +261,7 @@ class Control:
     id: int
     run_id: str
     kind: str  # a `ControlKind`, unless another program or release wrote the row
-    value: str  # a note's text, or JSON of the limits that change: {"steps": 300, "cost": "7.5"}
+    value: str  # a note, an approval's id, or JSON of changed limits: {"steps": 300, "cost": "7.5"}
 
 
 @dataclass(slots=True)

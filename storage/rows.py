@@ -7,7 +7,7 @@ from dataclasses import is_dataclass
 from decimal import Decimal
 from typing import Any, TypeVar
 
-from storage.records import Limits, Miss, Pruned, Tokens
+from storage.records import Approval, Limits, Miss, Pruned, Tokens
 
 Record = TypeVar("Record")
 
@@ -51,6 +51,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "limits": lambda text: limits_from(json.loads(text)),
     "pruned": lambda text: Pruned(**json.loads(text)),
     "miss": _miss,
+    "approval": lambda text: Approval(**json.loads(text)),
 }
 
 

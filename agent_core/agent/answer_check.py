@@ -65,7 +65,8 @@ class AnswerCheck:
         """Pages come from the record, since the history loses them. The model's own words prove nothing."""
         writer, conversation = self._state.writer, self._conversation
         await writer.flush()
-        loader, actions = Loader(writer.database), await queries.actions(writer.database, self._state.run.id)
+        loader, run_ids = Loader(writer.database), (*self._setup.spec.follows, self._state.run.id)
+        actions = [action for run_id in run_ids for action in await queries.actions(writer.database, run_id)]
         pages = [await loader.document(text) for text in {action.text for action in actions} if text]
         results = (result for turn in conversation.history.turns for result in turn.results)
         told = [result.text for result in results if result.kind == "instruction"]

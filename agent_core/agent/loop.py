@@ -1,5 +1,6 @@
 """The agent: ask the model, do what it says, tell it what happened."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from agent_core.agent import prompts
@@ -8,9 +9,11 @@ from agent_core.agent.browsing import Browsing
 from agent_core.agent.caller import Answered, Caller
 from agent_core.agent.checkpoints import Checkpoint, CheckpointKeeper
 from agent_core.agent.conversation import Conversation
+from agent_core.agent.outside_tools import OutsideTool
 from agent_core.agent.setup import Setup
 from agent_core.agent.small_model import as_tool_call
 from agent_core.agent.steering import Steering
+from agent_core.agent.toolbox import Toolbox
 from agent_core.browser.pool import BrowserPool
 from agent_core.models.server import ask_server
 from agent_core.providers.client import Client
@@ -21,6 +24,7 @@ from agent_core.runs.miss_tracker import MissTracker
 from agent_core.runs.stops import Stop
 from policies.history import History, Reply, Result, Turn
 from storage import queries
+from storage.records import Json
 
 MOST_UNUSABLE_REPLIES = 5  # in a row
 
@@ -37,6 +41,7 @@ class Shared:
 
     pool: BrowserPool
     client: Client
+    tools: Mapping[str, OutsideTool]
     cache: bool  # runs may read each other's cached prompt, which would blur a comparison
 
 
@@ -53,9 +58,8 @@ class Agent:
         state = steering.state
         task = History.begin(setup.spec.task + setup.answer_form.instruction)
         run_id = None if shared.cache else state.run.id
-        start = saved or Checkpoint(
-            prompts.preamble(run_id, setup.page, small_model=setup.spec.small_model), task, {}, None
-        )
+        outside = [tool.spec | {"name": name} for name, tool in shared.tools.items()]
+        start = saved or Checkpoint(prompts.preamble(run_id, setup.page, setup.spec, outside), task, {}, None)
         self._is_resumed = saved is not None
         self._setup = setup
         self._state = state
@@ -66,6 +70,8 @@ class Agent:
         self._conversation.previous_response = start.previous_response
         beside_record = state.writer.database.path.parent / "downloads" / state.run.id
         page = replace(setup.page, download_dir=setup.page.download_dir or beside_record)
+        page = replace(page, approval=steering.approval if setup.spec.approve else None)
+        self._toolbox = Toolbox(setup, steering, shared.tools, start.preamble.tools)
         self._browsing = Browsing(shared.pool, page, state, start.browser)
         self._caller = Caller(shared.client, ledger, self._conversation, steering, setup.spec.stall_seconds)
         self._keeper = CheckpointKeeper(state)
@@ -93,9 +99,11 @@ class Agent:
             state.event("choice", f"the history budget is lowered to {fitted}, to fit the model")
         if self._setup.model.prices is None:
             state.warn("this model has no prices: only charges that the server states count toward a limit")
+        self._toolbox.warn_of_missing()
         earlier = await queries.actions(state.writer.database, run.id, run.calls) if self._is_resumed else []
         position = earlier[-1].position + 1 if earlier else 0
-        page = await self._browsing.open(position, prompts.RESUMED if self._is_resumed else "")
+        lead = prompts.FOLLOWED if self._setup.spec.follows and not run.calls else prompts.RESUMED
+        page = await self._browsing.open(position, lead if self._is_resumed else "")
         await self._browsing.remember()
         self._add(Turn(None, (page,)))
 
@@ -162,14 +170,25 @@ class Agent:
                     self._save(Turn(reply, tuple(results)))
                     await self._steering.wait_if_paused()
                 # What a resumed run is told, should this process not live to say more.
-                results[position] = prompts.error(prompts.UNKNOWN_OUTCOME, call.id)
+                unknown = (
+                    prompts.UNKNOWN_TOOL_OUTCOME if self._toolbox.takes(call) else prompts.UNKNOWN_OUTCOME
+                )
+                results[position] = prompts.error(unknown, call.id)
                 self._save(Turn(reply, tuple(results)))
-                is_last = position == len(reply.calls) - 1
-                results[position] = await self._browsing.act(position, call, arguments, last=is_last)
-                await self._browsing.remember()
+                results[position] = await self._act(reply, position, arguments)
             if results[position].is_error or answer is not None:
                 break
         return results, answer
+
+    async def _act(self, reply: Reply, position: int, arguments: Json) -> Result:
+        call, *later = reply.calls[position:]
+        if self._toolbox.takes(call):
+            return await self._toolbox.act(position, call, arguments)
+        result = await self._browsing.act(
+            position, call, arguments, last=all(map(self._toolbox.takes, later))
+        )
+        await self._browsing.remember()
+        return result
 
     def _add(self, turn: Turn) -> None:
         self._conversation.add(turn)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from agent_core.agent import prompts
 from agent_core.agent.checkpoints import Checkpoint, load_checkpoint
 from agent_core.agent.setup import Setup
 from agent_core.analysis.misses import Sent
@@ -12,9 +13,10 @@ from agent_core.runs import admission
 from agent_core.runs.limit_values import overlaid
 from agent_core.runs.spec import RunSpec
 from agent_core.runs.worst_case import WorstCase
+from policies.history import Turn
 from storage import controls, queries
 from storage.documents import Loader
-from storage.records import Call, Limits, Run
+from storage.records import Call, Json, Limits, Run
 from storage.writer import Writer
 
 
@@ -33,12 +35,47 @@ def stored_spec(run: Run, changes: Limits) -> RunSpec:
     return replace(spec, limits=overlaid(spec.limits, changes))
 
 
+def follow_up_spec(run: Run, question: str, changes: Limits, answer_schema: Json | None = None) -> RunSpec:
+    spec = stored_spec(run, changes)
+    return replace(spec, task=question, answer_schema=answer_schema, follows=(*spec.follows, run.id))
+
+
+def spec_to_rerun(run: Run, changes: Limits) -> RunSpec:
+    """Refuses a run that would quietly be another, for lack of its history or its tools."""
+    spec = stored_spec(run, changes)
+    if spec.follows:
+        raise SetupError(
+            f"run {run.id} is a follow-up: `cachewatch follow {spec.follows[-1]} TEXT` asks again"
+        )
+    if spec.functions:
+        names = ", ".join(spec.functions)
+        raise SetupError(
+            f"run {run.id} had Python tools ({names}): run it again from the program that has them"
+        )
+    return spec
+
+
+async def follow_on(writer: Writer, run: Run, setup: Setup) -> tuple[Checkpoint, Sent | None]:
+    """Where a follow-up starts, and the call whose prompt it should find in the cache."""
+    if run.is_live:
+        raise SetupError(f"run {run.id} is still {run.status}: in the dashboard, m sends it a note")
+    if not run.checkpoint:
+        raise SetupError(f"run {run.id} is stored without a history to go on from, as exports are")
+    loader, calls = Loader(writer.database), await queries.calls(writer.database, run.id)
+    saved = await load_checkpoint(loader, run.checkpoint)
+    question = Turn.instruction(prompts.follow_up(setup.spec.task) + setup.answer_form.instruction)
+    return replace(saved, history=saved.history.add(question)), await _last_counted(loader, calls, setup)
+
+
 async def take_over(writer: Writer, run: Run, setup: Setup, limits: Limits) -> Resumed:
     """Nothing in the record changes unless the run can really go on."""
     if run.is_live:
         raise SetupError(f"run {run.id} is still {run.status}")
     if run.status == "answered":
-        raise SetupError(f"run {run.id} has answered: `cachewatch rerun {run.id}` starts it afresh")
+        raise SetupError(
+            f"run {run.id} has answered: `cachewatch rerun {run.id}` starts it afresh, "
+            f"and `cachewatch follow {run.id} TEXT` asks it more"
+        )
     if run.calls and not run.checkpoint:
         raise SetupError(f"run {run.id} is stored without the state that resuming needs, as exports are")
     loader, calls = Loader(writer.database), await queries.calls(writer.database, run.id)

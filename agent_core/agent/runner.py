@@ -7,8 +7,9 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 
 from agent_core.agent import resuming
-from agent_core.agent.checkpoints import Checkpoint
+from agent_core.agent.checkpoints import Checkpoint, CheckpointKeeper
 from agent_core.agent.loop import Agent, Ending, Shared
+from agent_core.agent.mcp_servers import Server, ServerCommand, open_servers
 from agent_core.agent.setup import Setup
 from agent_core.agent.steering import Steering
 from agent_core.browser.pool import BrowserPool
@@ -46,6 +47,7 @@ class Runner:
         controls: ControlReader,
         pool: BrowserPool,
         clients: dict[Account, Client],
+        servers: dict[ServerCommand, Server],
         capacity: Capacity,
         daily: DailyBudget | None,
         compares: bool,
@@ -58,12 +60,26 @@ class Runner:
         self._controls = controls
         self._pool = pool
         self._clients = clients
+        self._servers = servers
         self._compares = compares
         self._slots = asyncio.Semaphore(capacity.concurrency)
         self._live: dict[asyncio.Task[None], Steering] = {}
 
     def start(self, setup: Setup, study_id: str | None = None, study_cell: str | None = None) -> Started:
         """Put a run on the record. It waits its turn if as many as the concurrency are under way."""
+        state = self._new_run(setup, study_id, study_cell)
+        return self._launch(setup, state, Ledger(state), MissTracker(), None)
+
+    async def follow(self, earlier: Run, setup: Setup) -> Started:
+        """Start a run whose task is a further question, on the history of one that has ended."""
+        start, previous = await resuming.follow_on(self._writer, earlier, setup)
+        state = self._new_run(setup)
+        state.cache_expires(earlier.cache_expires_at)
+        state.event("follow", f"goes on from run {earlier.id}")
+        CheckpointKeeper(state).save(start)  # at once, or a resume would lack the history
+        return self._launch(setup, state, Ledger(state), MissTracker(previous), start)
+
+    def _new_run(self, setup: Setup, study_id: str | None = None, study_cell: str | None = None) -> RunState:
         spec = setup.spec
         run = Run(
             new_id(),
@@ -78,8 +94,7 @@ class Runner:
             study_cell=study_cell,
             tags=spec.tags,
         )
-        state = RunState(self._writer, run, self.total)
-        return self._launch(setup, state, Ledger(state), MissTracker(), None)
+        return RunState(self._writer, run, self.total)
 
     async def resume(self, run: Run, setup: Setup, changes: Limits) -> Started:
         limits, ended_as = overlaid(run.limits, changes), run.status
@@ -106,7 +121,8 @@ class Runner:
     ) -> Started:
         steering = Steering(setup, state, misses, self._controls)
         is_compared = self._compares or state.run.study_id is not None
-        shared = Shared(self._pool, self._clients[setup.account], cache=not is_compared)
+        tools = setup.tools.named(self._servers)
+        shared = Shared(self._pool, self._clients[setup.account], tools, cache=not is_compared)
         agent = Agent(setup, steering, ledger, shared, saved, misses)
         task = asyncio.create_task(self._run_to_end(agent, steering))
         self._live[task] = steering
@@ -150,10 +166,14 @@ async def open_runner(writer: Writer, setups: Sequence[Setup], capacity: Capacit
         clients = await importing
         for client in clients.values():
             held.push_async_callback(client.aclose)
+        commands = [command for setup in setups for command in setup.tools.commands]
+        servers = await held.enter_async_context(open_servers(commands))
+        for setup in setups:
+            setup.tools.named(servers)  # too many are refused before any run is on the record
         controls = await held.enter_async_context(follow_controls(writer))
         specs = [setup.spec for setup in setups]
         policies = {(spec.policy, spec.history_budget, spec.page_pointers) for spec in specs}
-        runner = Runner(writer, controls, pool, clients, capacity, daily, compares=len(policies) > 1)
+        runner = Runner(writer, controls, pool, clients, servers, capacity, daily, compares=len(policies) > 1)
         try:
             yield runner
         finally:

@@ -1,11 +1,13 @@
 """Checking a spec, so that whatever can be known to be wrong is found before anything is opened or spent."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 from urllib.parse import urlsplit
 
 from agent_core.agent.answers import AnswerForm
+from agent_core.agent.outside_tools import ToolSources, tool_sources
 from agent_core.browser.http_auth import read_http_auth, secrets_in
 from agent_core.browser.options import PageOptions
 from agent_core.browser.secrets import Secrets
@@ -35,6 +37,7 @@ class Setup:
     account: Account
     page: PageOptions
     answer_form: AnswerForm
+    tools: ToolSources
 
     @property
     def is_self_hosted(self) -> bool:
@@ -44,7 +47,14 @@ class Setup:
         return not (api_for(self.model.name.provider).provider.is_hosted or is_listed)
 
 
-def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, needs_key: bool = True) -> Setup:
+def prepare(
+    spec: RunSpec,
+    config: Config,
+    *,
+    under_total_cap: bool = False,
+    needs_key: bool = True,
+    functions: Sequence[Callable[..., Any]] = (),
+) -> Setup:
     """`under_total_cap` says that the user set a cap across runs, which cannot hold without prices."""
     _check_values(spec)
     if spec.small_model:  # it reads best what is right in front of it, as text
@@ -58,6 +68,9 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, nee
 
     if spec.small_model and api_for(name.provider).provider.is_hosted:
         raise SetupError("--small-model is for a model that is named compatible:NAME, with its --base-url")
+
+    if spec.effort not in (None, *(efforts := api_for(name.provider).efforts)):
+        raise SetupError(f"--effort must be one of {', '.join(efforts)} for {name}, not {spec.effort!r:.40}")
 
     model = look_up(name, config, spec.base_url)
     if spec.small_model and not config.models.get(str(name), ModelEntry()).max_output:
@@ -79,11 +92,18 @@ def prepare(spec: RunSpec, config: Config, *, under_total_cap: bool = False, nee
         upload_dir=_absolute(spec.upload_dir),
         download_dir=_absolute(spec.download_dir),
         login=_absolute(spec.login),
+        mcp_dir=_absolute(spec.mcp_dir or ".") if spec.mcp else None,
     )
     page = _page_options(spec)
     page.check()
-    spec = replace(spec, task=page.secrets.mask(spec.task))
-    return Setup(spec, model, policy, in_force, account, page, AnswerForm(spec.answer_schema))
+    tools = tool_sources(spec, functions, page.secrets)
+    spec = replace(
+        spec,
+        task=page.secrets.mask(spec.task),
+        instructions=page.secrets.mask(spec.instructions.strip()),
+        functions=spec.functions or tuple(tool.name for tool in tools.functions),
+    )
+    return Setup(spec, model, policy, in_force, account, page, AnswerForm(spec.answer_schema), tools)
 
 
 def _check_values(spec: RunSpec) -> None:
@@ -91,6 +111,8 @@ def _check_values(spec: RunSpec) -> None:
         raise SetupError("the task is empty: say what the agent should do")
     if len(spec.task) > MAX_TASK_CHARS:
         raise SetupError(f"the task is longer than the limit of {MAX_TASK_CHARS:,} characters")
+    if len(spec.instructions) > MAX_TASK_CHARS:
+        raise SetupError(f"the instructions are longer than the limit of {MAX_TASK_CHARS:,} characters")
     if spec.history_budget < LEAST_BUDGET:
         raise SetupError(
             f"the history budget must be at least {LEAST_BUDGET:,} characters, not {spec.history_budget}"

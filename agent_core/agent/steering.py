@@ -35,6 +35,8 @@ class Steering:
         self._was_drifting = False
         self._going = asyncio.Event()
         self._going.set()
+        self._answered = asyncio.Event()
+        self._is_approved = False
 
     def steer(self, control: Control) -> None:
         match control.kind:
@@ -45,6 +47,11 @@ class Steering:
             case "note":
                 self._notes.append(self._setup.page.secrets.mask(control.value))
                 self.state.event("note", self._notes[-1])
+            case "approve" | "decline":  # the first answer stands, and only for the action that it names
+                approval = self.state.run.approval
+                if approval and approval.id == control.value and not self._answered.is_set():
+                    self._is_approved = control.kind == "approve"
+                    self._answered.set()
             case unknown:
                 raise SetupError(f"{unknown!r:.40} is unknown")
 
@@ -97,14 +104,25 @@ class Steering:
                 return
 
     async def wait_if_paused(self) -> None:
-        """Called before each call and each action: the only places where a run stands still."""
+        """Called before each call and each action."""
         state = self.state
         state.raise_if_stopped()  # also where a library has swallowed the cancellation
         if not self._going.is_set():
             notice = state.run.notice
             state.pause(f"paused{self._expiry_words()}")
-            await self._wait_minding_cache()
+            await self._wait_minding_cache(self._going)
             state.unpause(notice)
+
+    async def approval(self, action: str) -> bool:
+        """Stand still until the user approves or declines the action. Its first line says what it is."""
+        state, notice = self.state, self.state.run.notice
+        state.raise_if_stopped()
+        self._answered.clear()
+        state.await_approval(action, self._expiry_words())
+        await self._wait_minding_cache(self._answered)
+        state.unpause(notice, "approved by the user" if self._is_approved else "declined by the user")
+        await self.clear_to_send()  # a kill may have followed the answer
+        return self._is_approved
 
     def react_to_drift(self) -> None:
         run, action = self.state.run, self._setup.spec.on_drift
@@ -117,14 +135,14 @@ class Steering:
                 self._going.clear()
         self._was_drifting = is_drifting
 
-    async def _wait_minding_cache(self) -> None:
+    async def _wait_minding_cache(self, over: asyncio.Event) -> None:
         if expires_at := self.state.run.cache_expires_at:
             for at in (expires_at - EXPIRY_WARNING_SECONDS, expires_at + 1):
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._going.wait(), at - time.time())
+                    await asyncio.wait_for(over.wait(), at - time.time())
                     return
                 self.state.warn(f"paused{self._expiry_words()}")
-        await self._going.wait()
+        await over.wait()
 
     def _expiry_words(self) -> str:
         previous, prices = self._misses.previous, self._setup.model.prices

@@ -1,5 +1,6 @@
 """How one run uses its browser."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
@@ -28,6 +29,7 @@ class PageOptions:
     ignore_certificate_errors: bool = False
     collect: bool = True
     excerpts_for: str | None = None  # a task: of a long page, only the passages that fit it are shown
+    approval: Callable[[str], Awaitable[bool]] | None = None  # asked before any form is submitted
 
     def check(self) -> None:
         """Raise SetupError for anything that would stop the run later."""

@@ -63,7 +63,7 @@ class Secrets:
                 domains.setdefault(name, []).extend([canonical_host(domain)] if at else [])
             except ValueError:
                 raise SetupError(f"--secret {name}: give a bare domain after @, like example.com") from None
-        return cls(tuple(Secret(name, _read(name), tuple(bound)) for name, bound in domains.items()))
+        return cls(tuple(read_secret(name, domains=tuple(bound)) for name, bound in domains.items()))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -104,13 +104,15 @@ class Secrets:
         return re.compile("|".join([placeholders, *values]), re.IGNORECASE)
 
 
-def _read(name: str) -> str:
+def read_secret(name: str, flag: str = "--secret", domains: tuple[str, ...] = ()) -> Secret:
+    if not re.fullmatch(NAME, name):  # not echoed: it may hold the value
+        raise SetupError(f"{flag} takes the name of an environment variable")
     value = os.environ.get(name)
     if value is None:
-        raise SetupError(f"--secret {name}: that environment variable is not set; export it first")
+        raise SetupError(f"{flag} {name}: that environment variable is not set; export it first")
     if len(value.strip()) < MIN_LENGTH:
-        raise SetupError(f"--secret {name}: the value is too short to mask; it needs {MIN_LENGTH} characters")
-    return value
+        raise SetupError(f"{flag} {name}: the value is too short to mask; it needs {MIN_LENGTH} characters")
+    return Secret(name, value, domains)
 
 
 def _base64(value: str) -> str:

@@ -52,6 +52,7 @@ class Api:
 
     error_event: Callable[[Json], str] = named_error_event  # an error body, framed for a stream
     closing_data: bytes | None = None  # of a last event that follows the finished reply
+    efforts: tuple[str, ...] = ()  # the levels of --effort, as its SDK lists them
     chain: type[Chain] = Chain
     capping: Capping = field(default_factory=Capping)
     editor: Editor | None = None  # without one, the proxy repairs nothing

@@ -9,6 +9,7 @@ from storage.records import Json
 
 OPENAI = Provider("openai", gpt_traits, GPT_NAME)
 # Bearer authentication, so that the SDK never uses an admin key from the environment.
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 SDK = Sdk("openai", "AsyncOpenAI", "OPENAI_API_KEY", {"security": {"bearer_auth": True}})
 BREAKPOINT: Json = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 CACHE_FIELDS = ("prompt_cache_key", "prompt_cache_options", "prompt_cache_breakpoint")

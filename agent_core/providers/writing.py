@@ -24,6 +24,7 @@ class Preamble:
     tools: list[Json]  # each with name, description and parameters
     cache_key: str
     shared: bool = False  # other runs are meant to read its cached tools and system prompt
+    effort: str | None = None  # changing it would lose the cache too
 
 
 @dataclass(slots=True)

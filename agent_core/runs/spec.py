@@ -10,6 +10,8 @@ from storage.records import Json, Limits
 from storage.rows import limits_from
 
 OnDrift = Literal["warn", "pause", "kill"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+DEFAULT_TOOL_SECONDS = 30.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,16 @@ class RunSpec:
     page_pointers: bool | None = None  # None: only under `auto`
     small_model: bool = False
     collect: bool = True
+
+    instructions: str = ""
+    effort: Effort | None = None
+    functions: tuple[str, ...] = ()  # the names of Python tools, which only the starting program has
+    mcp: tuple[str, ...] = ()  # commands
+    mcp_dir: str | None = None  # where they start
+    mcp_env: tuple[str, ...] = ()  # names, never values
+    tool_seconds: float = DEFAULT_TOOL_SECONDS
+    approve: bool = False
+    follows: tuple[str, ...] = ()  # the runs whose history this one continues, the latest last
 
     sandbox: Json | None = None  # the options of the sandbox that serves `url` and `base_url`
 

@@ -8,7 +8,7 @@ from agent_core.runs import limits, stops
 from agent_core.runs.drift import Drift
 from agent_core.runs.stops import Stop, Stopped
 from agent_core.runs.worst_case import TotalCap, WorstCase
-from storage.records import Action, Call, Event, Json, Limits, Miss, Row, Run, total_of
+from storage.records import Action, Approval, Call, Event, Json, Limits, Miss, Row, Run, total_of
 from storage.writer import Writer
 
 SUSPENDED_SECONDS = 3.0  # a process that has not looked at the clock for so long was not running
@@ -218,11 +218,18 @@ class RunState:
         self.event("pause", words)
         self.doing("paused")
 
-    def unpause(self, notice: str | None) -> None:
+    def await_approval(self, action: str, remark: str) -> None:
+        """Only the action's first line stays in the record: a form's values may be private."""
+        heading = action.partition("\n")[0]
+        self.run.approval = Approval(new_id(), action)
+        self.pause(f"waiting for approval: {heading}{remark}")
+        self.doing(f"waiting for approval: {heading}"[:200])
+
+    def unpause(self, notice: str | None, words: str = "continued") -> None:
         """`notice` is the standing warning from before the pause."""
-        self.run.status, self.run.notice = "running", notice
+        self.run.status, self.run.notice, self.run.approval = "running", notice, None
         self.start_clock()
-        self.event("continue", "continued")
+        self.event("continue", words)
         self.doing("")
 
     def request_stop(self, stop: Stop) -> None:
@@ -237,6 +244,7 @@ class RunState:
     def end(self, stop: Stop, answer: str | None = None) -> None:
         self.stop_clock()
         self.stop, run = stop, self.run
+        run.approval = None
         run.status, run.stop_kind, run.stop_limit = stop.reason.status, stop.reason.name, stop.limit
         run.reason, run.answer, run.ended_at = (
             stop.words or None,

@@ -32,6 +32,8 @@ def run_json(run: Run) -> Json:
         "repair": _repair_json(run) if run.source == "proxy" else None,
         "drift": run.drift,
         "unverified": run.unverified,
+        "follows": run.spec["follows"][-1] if run.spec.get("follows") else None,
+        "approval": run.approval and run.approval.action,
     }
 
 

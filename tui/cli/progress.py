@@ -20,7 +20,9 @@ class ProgressPrinter:
         if isinstance(record, Run) and self._statuses.get(record.id) != record.status:
             self._statuses[record.id] = record.status
             what = f"{record.model}, {record.policy}{', simulated' * record.simulated}"
-            if record.status == "paused":
+            if record.approval:
+                what = f"to answer, run `cachewatch` or `cachewatch approve {record.id}` in another terminal"
+            elif record.status == "paused":
                 what = "open `cachewatch` in another terminal, where p continues it and k kills it"
             print_progress(
                 record.id, status_and_reason(record) if record.reason else f"{record.status}: {what}"

@@ -18,7 +18,7 @@ from tui.cli.reading import open_existing
 from tui.cli.run import run as run_command
 from tui.cli.running import local_runner, run_or_watch, run_specs, wait_and_report
 
-_shared_options = options.together(
+shared_options = options.together(
     options.limit_options,
     options.runner_options,
     options.no_tui_option,
@@ -37,7 +37,7 @@ class RunsAgain(Configurable):
 
 @click.command(cls=RunsAgain)
 @options.run_argument
-@_shared_options
+@shared_options
 def resume(run_id: str, limits: Limits, capacity: Capacity, no_tui: bool, as_json: bool, db: Path) -> int:
     """Continue a run that was stopped.
 
@@ -68,7 +68,7 @@ def resume(run_id: str, limits: Limits, capacity: Capacity, no_tui: bool, as_jso
 @click.command(cls=RunsAgain)
 @options.run_argument
 @options.policy_option(default=[])
-@_shared_options
+@shared_options
 def rerun(
     run_id: str,
     policies: tuple[str, ...],
@@ -81,10 +81,10 @@ def rerun(
     """Start a run's task afresh, with its settings."""
 
     async def work() -> int:
-        from agent_core.agent.resuming import stored_spec
+        from agent_core.agent.resuming import spec_to_rerun
 
         async with open_existing(db) as database:
-            spec = stored_spec(await queries.find_run(database, run_id), limits)
+            spec = spec_to_rerun(await queries.find_run(database, run_id), limits)
         specs = [replace(spec, policy=policy) for policy in policies or [spec.policy]]
         async with nullcontext(specs) if spec.sandbox is None else in_sandbox(specs, spec.sandbox) as ready:
             return await run_specs(db, ready, capacity, as_json)

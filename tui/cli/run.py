@@ -2,12 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from agent_core.errors import SetupError
-from agent_core.runs.spec import Capacity, RunSpec
+from agent_core.runs.spec import DEFAULT_TOOL_SECONDS, Capacity, Effort, RunSpec
 from policies.conditions import DEFAULT_BUDGET
 from policies.presets import DEFAULT_POLICY
 from tui.cli import options
@@ -42,6 +42,33 @@ class Size(click.ParamType[tuple[int, int]]):
 @click.option(
     "--small-model/--no-small-model",
     help="For a model of a few billion parameters: a short prompt, excerpts of pages, and a reply schema.",
+)
+@click.option("--instructions", type=_FILE, metavar="FILE", help="Text to add to the system prompt.")
+@click.option(
+    "--effort",
+    type=click.Choice(get_args(Effort)),
+    metavar="LEVEL",
+    help="How hard the model thinks, such as low, medium or high.",
+)
+@click.option(
+    "--mcp", multiple=True, metavar="COMMAND", help="Give the model the tools of this MCP server. Repeatable."
+)
+@click.option(
+    "--mcp-env",
+    multiple=True,
+    metavar="NAME",
+    help="A secret environment variable that the MCP servers get. Repeatable.",
+)
+@click.option(
+    "--tool-timeout",
+    "tool_seconds",
+    type=options.Limit("seconds"),
+    default=DEFAULT_TOOL_SECONDS,
+    metavar="S",
+    help=f"For each call of an MCP tool: {DEFAULT_TOOL_SECONDS:g}.",
+)
+@click.option(
+    "--approve/--no-approve", help="Wait for you before a form is submitted or an MCP tool is called."
 )
 @options.policy_option(default=[DEFAULT_POLICY])
 @click.option(
@@ -116,6 +143,7 @@ def run(
     url: str | None,
     policies: tuple[str, ...],
     answer_schema: Path | None,
+    instructions: Path | None,
     capacity: Capacity,
     no_tui: bool,
     as_json: bool,
@@ -127,12 +155,14 @@ def run(
     Unless you set others, a run stops at 200 steps, 50 million tokens, $5 or an hour, and all runs together
     at $25.
     """
+    from agent_core.config.files import read_text
     from agent_core.config.tasks import read_schema, read_tasks
 
     if (task is None) == (tasks is None):
         raise SetupError("give either a TASK in quotes or --tasks FILE")
     jobs = read_tasks(tasks) if tasks else [(None, task or "")]
     schema = read_schema(answer_schema) if answer_schema else None
+    settings["instructions"] = read_text(instructions) if instructions else ""
     specs = [
         RunSpec(text, url=own_url or url, policy=policy, answer_schema=schema, **settings)
         for own_url, text in jobs

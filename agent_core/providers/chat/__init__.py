@@ -9,7 +9,7 @@ from agent_core.providers.chat.editor import ChatEditor
 from agent_core.providers.chat.reader import PromptReader, read_response
 from agent_core.providers.chat.stream import StreamAssembler
 from agent_core.providers.chat.writer import LIMIT_FIELDS, ChatWriter
-from agent_core.providers.openai_common import OPENAI, SDK, error_body
+from agent_core.providers.openai_common import EFFORTS, OPENAI, SDK, error_body
 from storage.records import Json
 
 
@@ -31,6 +31,7 @@ CHAT = Api(
     assembler=StreamAssembler,
     read_response=read_response,
     error_body=error_body,
+    efforts=EFFORTS,
     editor=ChatEditor(),
     error_event=lambda body: f"data: {json.dumps(body)}\n\n",
     closing_data=b"[DONE]",  # the usage comes after the chunk that finishes the reply

@@ -43,6 +43,8 @@ class ChatWriter(Writer):
     def body(self, plan: Plan, max_output: int, previous: Json) -> Json:
         system = {"role": "system", "content": self._content(self.preamble.system)}
         settings: Json = {"prompt_cache_key": self.preamble.cache_key} if is_gpt(self.model.name.name) else {}
+        if self.preamble.effort:
+            settings["reasoning_effort"] = self.preamble.effort
         if self._marker is BREAKPOINT:
             settings["prompt_cache_options"] = cache_mode(plan, self.dropped)
         if self.preamble.tools:

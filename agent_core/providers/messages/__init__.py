@@ -23,5 +23,6 @@ MESSAGES = Api(
     error_body=error_body,
     editor=MessagesEditor(),
     capping=MessagesCapping(),
+    efforts=("low", "medium", "high", "xhigh", "max"),
     client_header="anthropic-version",
 )

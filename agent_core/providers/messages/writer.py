@@ -28,6 +28,7 @@ class MessagesWriter(Writer):
             "max_tokens": max_output,
             "stream": True,
             **(narration if narrates else {}),
+            **({"output_config": {"effort": self.preamble.effort}} if self.preamble.effort else {}),
             "diagnostics": {"previous_message_id": previous.get("id")},
             "tools": tools,
             "system": [{"type": "text", "text": self.preamble.system} | MARKER],

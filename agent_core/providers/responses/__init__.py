@@ -1,7 +1,7 @@
 """OpenAI's Responses API."""
 
 from agent_core.providers.api import Api, named_error_event
-from agent_core.providers.openai_common import OPENAI, SDK, error_body
+from agent_core.providers.openai_common import EFFORTS, OPENAI, SDK, error_body
 from agent_core.providers.responses.capping import ResponsesCapping
 from agent_core.providers.responses.chains import Chain
 from agent_core.providers.responses.editor import ResponsesEditor
@@ -29,6 +29,7 @@ RESPONSES = Api(
     assembler=StreamAssembler,
     read_response=read_response,
     error_body=error_body,
+    efforts=EFFORTS,
     editor=ResponsesEditor(),
     error_event=_error_event,
     chain=Chain,

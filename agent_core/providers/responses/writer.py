@@ -19,7 +19,7 @@ class ResponsesWriter(Writer):
     def body(self, plan: Plan, max_output: int, previous: Json) -> Json:
         # Not `instructions`, which cannot carry a breakpoint.
         system = {"role": "developer", "content": [{"type": "input_text", "text": self.preamble.system}]}
-        settings: Json = {}
+        settings: Json = {"reasoning": {"effort": self.preamble.effort}} if self.preamble.effort else {}
         if self.model.traits.cache.style == "breakpoints":
             system = self.marked(system)
             comparison = {"comparison_response_id": previous["id"]} if previous.get("id") else {}
