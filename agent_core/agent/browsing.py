@@ -33,7 +33,9 @@ class Browsing:
         action, began = self._action(position, "open", "{}"), time.monotonic()
         return self._finish(action, began, await self._start(lead), None)
 
-    async def act(self, position: int, call: ToolCall, arguments: Json, *, last: bool) -> Result:
+    async def act(
+        self, position: int, call: ToolCall, arguments: Json, *, last: bool, stored: bool = False
+    ) -> Result:
         assert self._session
         state, action = self._state, self._action(position, call.name, call.arguments)
         state.writer.save(action)
@@ -41,7 +43,7 @@ class Browsing:
         await state.flush()  # so that, after a crash, the record shows what was under way
         began = time.monotonic()
         try:
-            seen = await self._session.act(call.name, arguments, last=last)
+            seen = await self._session.act(call.name, arguments, last=last, stored=stored)
         except BrowserLost as lost:
             await self._give_up_session(lost)
             seen = replace(await self._start(f"{prompts.UNKNOWN_OUTCOME} {prompts.REOPENED}"), is_error=True)

@@ -11,6 +11,7 @@ from typing import Any
 from playwright.async_api import Error
 
 from agent_core.browser.actions.base import Browser, Outcome
+from agent_core.browser.actions.collecting import collect_stored
 from agent_core.browser.actions.looking import MAX_WAIT_SECONDS
 from agent_core.browser.checkpoints import Checkpoints
 from agent_core.browser.collecting.table import RunTable
@@ -31,7 +32,7 @@ from agent_core.browser.targets.finding import Call, check_question, pointed_at
 from agent_core.browser.tools import offered_tools
 from agent_core.browser.view import Shown, View, search
 from agent_core.browser.windows import Windows
-from agent_core.tools import BadCall, named
+from agent_core.tools import BadCall, Tool, named
 from storage.records import Json
 
 
@@ -43,6 +44,7 @@ class _Step:
     wanted: Targets | None = None
     facts: Json = field(default_factory=dict)
     begun: bool = False
+    stored: bool = False
 
     def fail(self, reason: str) -> None:
         self.outcome, self.failed = Outcome(reason, whole=True), True
@@ -84,13 +86,20 @@ class Session:
         return await self.act("read", {}, last=True)
 
     async def act(
-        self, name: str, arguments: dict[str, Any], *, last: bool, wanted: Targets | None = None
+        self,
+        name: str,
+        arguments: dict[str, Any],
+        *,
+        last: bool,
+        wanted: Targets | None = None,
+        stored: bool = False,
     ) -> Observation:
         """Do one tool call. `last` says that it ends the model's reply, as a failed one does too.
 
-        A routine's step gives `wanted` in place of refs and points.
+        A routine's step gives `wanted` in place of refs and points, or says that `arguments` are a `stored`
+        collect step.
         """
-        step = _Step(name, wanted=wanted)
+        step = _Step(name, wanted=wanted, stored=stored)
         try:
             await self._perform(step, arguments)
             page, screenshot = await self._look(step, last)
@@ -126,12 +135,14 @@ class Session:
     async def _perform(self, step: _Step, arguments: dict[str, Any]) -> None:
         dialogs = self._windows.dialogs
         try:
-            tool = named(self._tools, step.name)
-            call = partial(tool.call, self._browser, **tool.check(arguments))
+            tool = Tool(collect_stored) if step.stored else named(self._tools, step.name)
+            call = partial(
+                tool.call, self._browser, **tool.check({"step": arguments} if step.stored else arguments)
+            )
             if self._viewer.close_for(step.name, arguments):
                 step.outcome = Outcome("Went back.", travelled=True)
                 return
-            async with asyncio.timeout(self._deadlines.action + MAX_WAIT_SECONDS * (step.name == "wait")):
+            async with asyncio.timeout(self._seconds_for(step.name)):
                 if dialogs.question and not dialogs.seen:
                     raise ActionError(f"{step.name} was not done.")
                 if step.wanted:
@@ -154,6 +165,10 @@ class Session:
             step.fail(await self._recover(error))
         await self._windows.downloads.wait(self._deadlines.download)
 
+    def _seconds_for(self, tool: str) -> float | None:
+        """Each page that `collect` opens has a deadline of its own."""
+        return None if tool == "collect" else self._deadlines.action + MAX_WAIT_SECONDS * (tool == "wait")
+
     async def _do(self, step: _Step, call: Call) -> None:
         windows = self._windows
         await windows.leave_closed()
@@ -170,7 +185,7 @@ class Session:
         except Error:
             if not windows.current.page.is_closed():  # else the action closed its own tab
                 raise
-        await self._settle()
+        await asyncio.wait_for(self._settle(), self._deadlines.action if step.name == "collect" else None)
 
     async def _settle(self) -> None:
         windows = self._windows

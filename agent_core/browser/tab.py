@@ -30,6 +30,8 @@ class Tab:
         """The address that failed, while the tab shows Chromium's error page."""
         self.load_error: str | None = None
         """Chromium's code, if the last navigation was a `go` that failed."""
+        self.went_to_file = False
+        """The last `go` began a download."""
         self._deadlines = deadlines
         self._id = ""
         self._navigations = 0
@@ -71,7 +73,8 @@ class Tab:
     async def go(self, url: str) -> None:
         """Start loading `url`."""
         reply = await self.cdp.send("Page.navigate", {"url": url})
-        self.load_error = None if reply.get("isDownload") else reply.get("errorText")
+        self.went_to_file = bool(reply.get("isDownload"))
+        self.load_error = None if self.went_to_file else reply.get("errorText")
 
     async def earlier_entries(self) -> list[dict[str, Any]]:
         history = await self.cdp.send("Page.getNavigationHistory")

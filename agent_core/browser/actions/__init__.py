@@ -1,5 +1,5 @@
 """The browser's tools. Each is one typed function, marked with `@action`, in one of these files."""
 
-from agent_core.browser.actions import choosing, keyboard, looking, mouse, navigation, scrolling
+from agent_core.browser.actions import choosing, collecting, keyboard, looking, mouse, navigation, scrolling
 
-__all__ = ["choosing", "keyboard", "looking", "mouse", "navigation", "scrolling"]
+__all__ = ["choosing", "collecting", "keyboard", "looking", "mouse", "navigation", "scrolling"]

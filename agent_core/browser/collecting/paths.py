@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
+# Their classes mostly tell of their state, and a label tells what they are.
+ROW_TAGS = frozenset({"tr", "td", "th", "dd", "li", "input", "select", "textarea"})
+
 _MARK = r"[.#@:][\w-]+"  # a class, an id, an itemprop or a control's name, and :title
 _STEP = re.compile(rf"([\w-]+)((?:{_MARK})*?)((?::not\({_MARK}\))*)")
 _MARGIN_TAGS = frozenset({"aside", "nav", "footer", "title"})
@@ -74,9 +77,10 @@ def checked(text: str) -> str:
     return spell(parse(text))
 
 
-def admits(path: Path, found: Path, *, exact: bool = True) -> bool:
+def admits(path: Path, found: Path, *, exact: bool = True, exact_end: bool = True) -> bool:
     return len(path) == len(found) and all(
-        step.admits(other, exact=exact) for step, other in zip(path[::-1], found[::-1], strict=True)
+        step.admits(other, exact=exact and (exact_end or depth > 0) and step.tag not in ROW_TAGS)
+        for depth, (step, other) in enumerate(zip(path[::-1], found[::-1], strict=True))
     )
 
 

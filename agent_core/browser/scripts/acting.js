@@ -58,7 +58,7 @@ function saveDocument() {
 const commands = {
   read, inspect, finish, painted, optionsOf, chooseOptions, saveDocument,
   aim, locate, refAt, boxesOnScreen, takeMissed, beginDrag, dragFacts,
-  findText, selectedText,
+  findText, selectedText, outline, addressOf,
   lookAlikes, describePlace, placeAt, pointFromCorner, holdsFocus, shownFrames,
   choosePanes, scrollPane, advancePane, restorePane, describePane, findInPane, showMatch,
   inspectFocus, takeFocus, beginTyping, setValue, typeSecret, readBack, revealTyped,

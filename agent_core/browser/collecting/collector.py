@@ -1,0 +1,180 @@
+"""One use of `collect`: from links, and an example or stored anchors, to rows of the run's table."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from urllib.parse import urldefrag, urlsplit
+
+from agent_core.browser.actions.base import Browser
+from agent_core.browser.collecting.learning import Learnt, learn
+from agent_core.browser.collecting.places import Place, places_of
+from agent_core.browser.collecting.reading import Cell, read_field
+from agent_core.browser.collecting.step import Anchor, CollectStep
+from agent_core.browser.collecting.tabs import BackgroundTabs, Failed, Loaded
+from agent_core.browser.observation import ActionError
+
+SAMPLE_PAGES = 6
+_NO_ITEM = re.compile(
+    r"\b(not found|no longer|(does not|doesn.t) exist|no such|404|error|denied|forbidden|log ?in|sign ?in)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Collected:
+    """All by the link's address, as it was opened."""
+
+    urls: list[str]
+    fields: dict[str, list[Anchor]] = field(default_factory=dict)
+    cells: dict[str, dict[str, Cell]] = field(default_factory=dict)
+    failures: dict[str, str] = field(default_factory=dict)
+    redirects: dict[str, str] = field(default_factory=dict)
+    learnt: dict[str, Learnt] = field(default_factory=dict)
+    is_drawn_late: bool = False
+
+
+class Collector:
+    def __init__(self, browser: Browser, tabs: BackgroundTabs, urls: list[str]) -> None:
+        self._browser, self._tabs = browser, tabs
+        self._result = Collected(urls)
+        self._example_was_redirected = False
+        self._opened = 0
+
+    async def by_example(self, first: str, example: dict[str, str]) -> Collected:
+        """An empty value says that the first page lacks the field."""
+        result = self._result
+        places = await self._find(first, {name: value for name, value in example.items() if value})
+        result.cells[first] = {
+            name: Cell(places[name][0].text) if name in places else Cell(why_null="missing")
+            for name in example
+        }
+        others = [url for url in result.urls if url != first]
+        samples: dict[str, Loaded] = {}
+
+        async def sample(url: str) -> None:
+            if page := await self._load(url, self._has_finished):
+                samples[url] = page
+
+        await self._tabs.each(others[:SAMPLE_PAGES], sample)
+        result.learnt = await asyncio.to_thread(learn, places, [page.outline for page in samples.values()])
+        result.fields = {name: result.learnt[name].anchors if name in places else [] for name in example}
+        for url, page in samples.items():
+            cells = await self._cells(page)
+            if not page.is_unfinished or self._is_full(cells):
+                self._keep(url, page, cells)
+        samples.clear()
+        return await self._read_the_rest()
+
+    async def by_anchors(self, step: CollectStep) -> Collected:
+        self._result.fields, self._result.is_drawn_late = step.fields, step.drawn_late
+        return await self._read_the_rest()
+
+    async def _find(self, url: str, example: dict[str, str]) -> dict[str, list[Place]]:
+        in_fragment = all(urldefrag(one).fragment for one in self._result.urls)
+        places: dict[str, list[Place]] = {}
+
+        async def has_values(page: Loaded) -> bool:
+            self._result.is_drawn_late = bool(places)
+            for name, value in example.items():
+                places[name] = await asyncio.to_thread(places_of, page.outline, value, fragment=in_fragment)
+            return all(places.values())
+
+        self._progress()
+        quote = self._browser.quote
+        try:
+            page = await self._tabs.load(url, has_values)
+        except Failed as failure:
+            raise ActionError(
+                f"The first link, {quote(url)}, is the example's page, and it failed: {failure}."
+            ) from None
+        if absent := [f"{quote(name)}: {quote(example[name])}" for name in example if not places[name]]:
+            raise ActionError(
+                f"Not on the first link's page, {quote(page.url)}: {', '.join(absent)}. Nothing was "
+                "collected. Copy each value exactly as that page shows it."
+            )
+        self._example_was_redirected = _was_redirected(url, page)
+        return places
+
+    async def _read_the_rest(self) -> Collected:
+        result = self._result
+
+        async def read(url: str) -> None:
+            cells: dict[str, Cell] = {}
+
+            async def is_ready(page: Loaded) -> bool:
+                cells.update(await self._cells(page))
+                return self._is_full(cells) and await self._has_finished(page)
+
+            if page := await self._load(url, is_ready):
+                self._keep(url, page, cells)
+
+        try:
+            done = result.cells.keys() | result.failures.keys()
+            await self._tabs.each([url for url in result.urls if url not in done], read)
+        finally:  # a run that is stopped keeps what it has read
+            self._store()
+        return result
+
+    async def _load(self, url: str, is_ready: Callable[[Loaded], Awaitable[bool]]) -> Loaded | None:
+        try:
+            return await self._tabs.load(url, is_ready)
+        except Failed as failure:
+            self._result.failures[url] = str(failure)
+            return None
+        finally:
+            self._progress()
+
+    async def _has_finished(self, page: Loaded) -> bool:
+        """Where the example's values came late, what stands there at first may be a stand-in for them."""
+        return not (self._result.is_drawn_late and page.is_unfinished)
+
+    async def _cells(self, page: Loaded) -> dict[str, Cell]:
+        fields = self._result.fields
+        return await asyncio.to_thread(
+            lambda: {name: read_field(page.outline, fields[name]) for name in fields}
+        )
+
+    def _is_full(self, cells: dict[str, Cell]) -> bool:
+        return all(cells[name].text for name, anchors in self._result.fields.items() if anchors)
+
+    def _keep(self, url: str, page: Loaded, cells: dict[str, Cell]) -> None:
+        """A sign-in page, or one that says that the item is gone, has a title too."""
+        result = self._result
+        is_elsewhere = _was_redirected(url, page)
+        details = [name for name, anchors in result.fields.items() if anchors and not _is_title(anchors[0])]
+        is_alike = any(cells[name].text for name in details)
+        titles = " ".join(map(page.outline.words, page.outline.titles))
+        if is_elsewhere and page.asks_password and not (details and self._is_full(cells)):
+            result.failures[url] = f"it led to a sign-in page, {self._browser.quote(page.url)}"
+        elif is_elsewhere and not is_alike and (details or not self._example_was_redirected):
+            result.failures[url] = f"it led to another kind of page, {self._browser.quote(page.url)}"
+        elif not is_alike and _NO_ITEM.search(titles) and (details or len(page.outline.text) < 300):
+            result.failures[url] = f"its page says {self._browser.quote(titles, 80)}"
+        else:
+            result.cells[url] = cells
+            if is_elsewhere and not self._example_was_redirected:
+                result.redirects[url] = page.url
+
+    def _store(self) -> None:
+        result, mask = self._result, self._browser.options.secrets.mask
+        rows = {
+            mask(url): {name: cell.text for name, cell in result.cells.get(url, {}).items()}
+            for url in result.urls
+            if url in result.cells or url in result.failures
+        }
+        if rows:
+            self._browser.table.update(result.fields, rows)
+
+    def _progress(self) -> None:
+        total = len(self._result.urls)
+        self._opened = min(self._opened + 1, total)
+        self._browser.table.on_progress(f"collect {self._opened:,} of {total:,}")
+
+
+def _is_title(anchor: Anchor) -> bool:
+    return anchor.label is None and bool(re.search(r"(^| )h[1-6]\b", anchor.path))
+
+
+def _was_redirected(url: str, page: Loaded) -> bool:
+    return urlsplit(url).path.rstrip("/") != urlsplit(page.url).path.rstrip("/")

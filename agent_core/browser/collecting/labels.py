@@ -1,0 +1,174 @@
+"""What a page says about each of its elements: the label beside it, its column and its section."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+
+from agent_core.browser.collecting.nodes import TITLE, Node
+from agent_core.browser.collecting.patterns import is_labelled_line
+
+MAX_LABEL = 80
+_LABEL_TAGS = ("label", "th", "dt", "legend")
+_LABEL_MARK = re.compile(r"(^.|[-_])(label|lbl|key|k|term|caption)$", re.IGNORECASE)
+_WORD = re.compile(r"[^\W_]")
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    text: str | None
+    source: Node | None
+    """None for text that stands loose before it."""
+    is_certain: bool
+    """The markup or a colon says that it is a label. Otherwise it is only what comes before."""
+    column: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    heading: str = ""
+    is_boxed: bool = False
+    """An element holds the heading and what comes under it, and nothing before."""
+
+
+def plain(label: str) -> str:
+    return label.strip(" :：*")
+
+
+class Labels:
+    """Worked out when first asked for, for all the children of an element at once."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._labels: dict[Node, list[Label]] = {}
+        self._sections: dict[Node, Section] = {}
+
+    def beside(self, node: Node) -> list[Label]:
+        if "label" in node.facts:
+            return [Label(plain(node.facts["label"]), node, True)]
+        if node not in self._labels and node.parent:
+            if "columns" in node.facts:
+                self._label_table(node.parent)
+            else:
+                self._label_children(node.parent)
+        return self._labels.setdefault(node, [])
+
+    def section(self, node: Node) -> Section:
+        if node not in self._sections and node.parent:
+            around = section = self.section(node.parent)
+            for child in node.parent.children:
+                heading = _heading_in(child)
+                self._sections[child] = around if heading else section
+                if heading and TITLE in heading.step.marks:
+                    section = Section()
+                elif heading:
+                    is_boxed = child.start == node.parent.start and node.parent.parent is not None
+                    section = Section(plain(self._words(heading))[:200], is_boxed)
+        return self._sections.get(node, Section())
+
+    def _words(self, node: Node) -> str:
+        return self._text[node.start : node.end]
+
+    def _label_children(self, parent: Node) -> None:
+        """An element's label is what comes just before it. Like elements in a row share the first's too."""
+        previous: Node | None = None
+        shared: Label | None = None
+        for child in parent.children:
+            is_alike = previous is not None and previous.step.kind() == child.step.kind()
+            if "columns" in child.facts or (child.is_empty and not is_alike and child.tag != "dd"):
+                continue
+            between = self._text[previous.end if previous else parent.start : child.start]
+            label = self._label(previous, between)
+            if child.tag == "dd" and previous and previous.tag == "dd":
+                labels = [shared]
+            elif is_alike and shared and not _WORD.search(between) and not (label and label.is_certain):
+                labels = [label, None if is_labelled_line(self._words(child)) else shared]
+            else:
+                labels, shared = [label], None if is_alike else label
+            self._labels[child] = [one for one in labels if one]
+            previous = child
+
+    def _label(self, previous: Node | None, between: str) -> Label | None:
+        if _WORD.search(between):
+            source, text = None, re.split(r"[|·•;]", between)[-1]
+        elif previous and previous.end - previous.start <= MAX_LABEL:
+            source, text = previous, self._words(previous) + between
+        else:
+            return None
+        if len(text) > MAX_LABEL or not _WORD.search(text):
+            return None
+        is_marked = source and (source.tag in _LABEL_TAGS or any(map(_LABEL_MARK.search, source.step.marks)))
+        return Label(plain(text), source, bool(is_marked) or text.rstrip().endswith((":", "：")))
+
+    def _label_table(self, some_row: Node) -> None:
+        """Under headings, a cell has its column and its row's first cell. Else it has the cell before it."""
+        rows = _grid(some_row)
+        headings: dict[int, list[str]] = {}
+        was_heading = False
+        for row in rows:
+            cells = list(dict.fromkeys(row.values()))
+            is_heading = len(cells) > 1 and all(cell.is_empty or _is_header(cell) for cell in cells)
+            if is_heading := is_heading and sum(not cell.is_empty for cell in cells) > 1:
+                headings = headings if was_heading else {}
+                for column, cell in row.items():
+                    headings.setdefault(column, []).append(self._words(cell))
+            was_heading = is_heading
+            for cell in cells:
+                self._labels.setdefault(cell, [])
+            if is_heading:
+                continue
+            if not headings:
+                for before, cell in pairwise(cells):
+                    if (label := self._label(before, "")) and not (_is_header(cell) and cell.tag == "th"):
+                        self._labels[cell] = [Label(label.text, before, True)]
+                continue
+            first = next((cell for cell in cells if not cell.is_empty and "input" not in _tags(cell)), None)
+            for column, cell in reversed(row.items()):
+                name = plain(" ".join(dict.fromkeys(headings.get(column, []))))
+                key = plain(self._words(first))[:200] if first and first is not cell else None
+                self._labels[cell] = [Label(key, first, True, name)]
+
+
+def _tags(node: Node) -> set[str]:
+    return {inner.tag for inner in node.descendants()}
+
+
+def _is_header(cell: Node) -> bool:
+    is_bold = any(one.tag in ("b", "strong") and one.span == cell.span for one in cell.children)
+    return "header" in cell.facts or (is_bold and cell.parent is _first_row(cell))
+
+
+def _first_row(cell: Node) -> Node | None:
+    group = cell.parent and cell.parent.parent
+    return group.children[0] if group else None
+
+
+def _grid(some_row: Node) -> list[dict[int, Node]]:
+    """The rows of its table, each with a cell for every column that the cell covers."""
+    table = some_row.parent or some_row
+    if table.tag in ("tbody", "thead", "tfoot") and table.parent:
+        table = table.parent
+    rows: list[dict[int, Node]] = []
+    held: dict[int, tuple[Node, int]] = {}  # by a cell from above, up to which row
+    for row in (row for child in table.children for row in (child, *child.children)):
+        if cells := [cell for cell in row.children if "columns" in cell.facts]:
+            placed = {column: cell for column, (cell, until) in held.items() if until > len(rows)}
+            column = 0
+            for cell in cells:
+                while column in placed:
+                    column += 1
+                for _ in range(cell.facts["columns"]):
+                    placed[column], held[column] = cell, (cell, len(rows) + cell.facts.get("rows", 1))
+                    column += 1
+            rows.append(dict(sorted(placed.items())))
+    return rows
+
+
+def _heading_in(node: Node) -> Node | None:
+    """The heading that this element is, or only wraps."""
+    if node.is_empty:
+        return None
+    if node.is_heading or node.tag in ("caption", "legend", "summary"):
+        return node
+    is_header = node.tag in ("header", "hgroup")
+    wrapped = (child for child in node.children if is_header or child.span == node.span)
+    return next(filter(None, map(_heading_in, wrapped)), None)

@@ -1,0 +1,236 @@
+"""From the places of an example's values to anchors that find the same fields on other pages."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from agent_core.browser.collecting import paths, patterns
+from agent_core.browser.collecting.labels import Label
+from agent_core.browser.collecting.nodes import TITLE, Node
+from agent_core.browser.collecting.outline import Outline
+from agent_core.browser.collecting.paths import Path, Step
+from agent_core.browser.collecting.places import Place, likeliest
+from agent_core.browser.collecting.reading import groups, spans, values
+from agent_core.browser.collecting.step import ANY_SECTION, Anchor
+
+MAX_ANCHORS = 6
+Draft = dict[str, Any]  # some of an Anchor's fields
+_ASIDES = ("small", "sup")
+_GENERIC = {"value", "val", "data", "content", "text", "cell", "field", "item", "row", "col", "detail"}
+
+
+@dataclass(frozen=True, slots=True)
+class Learnt:
+    anchors: list[Anchor]
+    """Empty if only its position tells the value from others."""
+    had_choice: bool
+
+
+def learn(by_field: dict[str, list[Place]], samples: Sequence[Outline]) -> dict[str, Learnt]:
+    """`samples` are a few of the other pages."""
+    chosen = {field: likeliest(field, by_field) for field in by_field}
+    learnt = {}
+    for field, places in chosen.items():
+        page = places[0].page
+        varying = [*(others[0].text for others in chosen.values()), *map(page.words, page.titles)]
+        found = {place: _Learner(field, place, varying).anchor(samples) for place in places[:MAX_ANCHORS]}
+        anchors = list(dict.fromkeys(filter(None, found.values())))
+        # With no name to go by, the place that has no anchor may be the one that was meant.
+        is_open = not places[0].likeness(field)[1] and any(
+            place.wholes and "href" not in place.holder.facts for place in found if not found[place]
+        )
+        is_lost = is_open or len(places) > MAX_ANCHORS
+        learnt[field] = Learnt([] if is_lost else anchors, len(by_field[field]) > 1)
+    return learnt
+
+
+class _Learner:
+    """Drafts anchors from the surest kind down, and takes the first that finds just this place."""
+
+    def __init__(self, field: str, place: Place, varying: list[str]) -> None:
+        self._name = patterns.words_in(field)
+        self._place, self._page = place, place.page
+        self._labels = place.page.labels
+        self._varying = varying
+
+    def anchor(self, samples: Sequence[Outline]) -> Anchor | None:
+        for cell, draft in self._drafts():
+            if anchor := self._narrowed(cell, draft):
+                return self._fitted(anchor, cell, samples)
+        return None
+
+    def _drafts(self) -> Iterator[tuple[Node, Draft]]:
+        place = self._place
+        for node, part in self._parts():
+            is_worded = bool(patterns.words_in(part.get("text") or ""))
+            labelled = [(cell, label) for cell in node.lineage() for label in self._labels.beside(cell)]
+            labelled = [(cell, label) for cell, label in labelled if self._is_label(cell, label)]
+            near = [(cell, label) for cell, label in labelled if cell.span == node.span]
+            sure = [
+                one for one in labelled if one[1].is_certain or (one in near and self._names(one[1].text))
+            ]
+            is_named = any(map(self._names, node.step.marks)) or node.is_heading
+            headed = [one for one in near if one[1].source and one[1].source.is_heading]
+            for cell, label in sure[:1] or ([] if is_named or is_worded else headed):
+                yield from self._labelled(cell, label, node, part)
+            if sure:
+                continue
+            if is_named or is_worded or self._is_distinct(node):
+                yield node, part | {"path": self._path(node, is_label_line=": {" in (part.get("text") or ""))}
+            if node.is_heading:
+                yield node, part | {"path": self._path(node), "take": "first"}
+            for cell, label in labelled[:2]:
+                yield from self._labelled(cell, label, node, part)
+            if not any(self._follows_text(cell) for cell in node.lineage() if cell.span == node.span):
+                shape = None if part.get("text") else patterns.shape_of(self._place.text)
+                yield node, part | {"path": self._path(node), "shape": None if place.fragment else shape}
+                if place.fragment and node.is_block:  # its label is the heading that the link names
+                    yield node, part | {"path": self._path(node), "take": "first"}
+
+    def _parts(self) -> Iterator[tuple[Node, Draft]]:
+        """An element, and how the value is cut from its text."""
+        place, (start, end) = self._place, self._place.span
+        wholes, holder = place.wholes, place.holder
+        is_marked = any(node.step.marks or "label" in node.facts for node in wholes)
+        if wholes and (is_marked or place.line == place.span):
+            named = (node for node in wholes if any(map(self._names, node.step.marks)))
+            ranked = [
+                *(node for node in wholes if node.is_heading or "label" in node.facts),
+                *named,
+                *(node for node in wholes if node.step.classes),
+                *(node for node in wholes if node.is_block and node.tag != "line"),
+            ]
+            yield (ranked or wholes)[0], {}
+            if place.line == place.span:
+                return
+        node = next(
+            one for one in holder.lineage() if not one.parent or (one not in wholes and _holds_line(one))
+        )
+        if "\n" in self._page.text[start:end]:
+            first = next((one for one in node.children if one.start == start and not one.is_empty), None)
+            if first:
+                yield first, {"take": "all"}
+            whole, line = {"take": "all"}, node.span
+        else:
+            whole, line = {}, (max(node.start, place.line[0]), min(node.end, place.line[1]))
+        owner = node.parent if node.tag == "line" and node.parent else node
+        before, after = self._page.flat[line[0] : start], self._page.flat[end : line[1]]
+        trailing = next((one for one in node.children if one.start >= end and not one.is_empty), None)
+        if trailing and trailing.start <= end + 1 and (trailing.step.classes or trailing.tag in _ASIDES):
+            until: Draft = {"until": str(trailing.step.kind())}
+            texts = patterns.learn(before, place.text, "", self._varying) if before else [(None, None)]
+            yield from ((node, until | {"split": split, "text": text}) for split, text in texts)
+        for split, text in patterns.learn(before, place.text, after, self._varying):
+            yield owner, whole | {"split": split, "text": text}
+        if wholes and not is_marked:
+            yield wholes[-1], {}
+
+    def _labelled(self, cell: Node, label: Label, node: Node, part: Draft) -> Iterator[tuple[Node, Draft]]:
+        draft = part | {"label": label.text, "column": label.column, "path": self._path(cell, is_cell=True)}
+        if cell.span != node.span and not (label.is_certain and part.get("text") and node.is_block):
+            draft["inside"] = paths.spell(tuple(map(self._step, node.path_from(cell))))
+        is_record = label.column and not (self._names(label.text) or _is_generic(label.column))
+        if is_record and not (label.source and "header" in label.source.facts):
+            yield cell, draft | {"label": None}  # fits only if the table has one row
+        yield cell, draft
+        if "take" not in draft and not draft.get("text") and node.is_block:
+            yield cell, draft | {"take": "first"}
+
+    def _is_label(self, cell: Node, label: Label) -> bool:
+        source = label.source
+        if label.column is not None or "label" in cell.facts:
+            return True
+        if source and any(TITLE in one.step.marks for one in (source, *source.descendants())):
+            return False
+        if label.text in self._varying and not self._names(label.text):
+            return False
+        if label.is_certain or self._names(label.text) or source is None:
+            return True
+        if patterns.is_labelled_line(label.text or ""):
+            return False
+        assert cell.parent
+        is_pair = (source.start, cell.end) == cell.parent.span and cell.tag != "li"
+        is_trail = any("breadcrumb" in mark for one in cell.lineage() for mark in one.step.marks)
+        return source.step.kind() != cell.step.kind() or is_pair or is_trail
+
+    def _follows_text(self, cell: Node) -> bool:
+        return any(self._is_label(cell, label) for label in self._labels.beside(cell))
+
+    def _names(self, text: str | None) -> bool:
+        return bool(self._name & patterns.words_in(text or ""))
+
+    def _is_distinct(self, node: Node) -> bool:
+        return not all(map(_is_generic, node.step.marks))
+
+    def _step(self, step: Step) -> Step:
+        named = tuple(mark for mark in step.marks if mark[0] != "#" and self._names(mark))
+        return Step(step.tag, tuple(dict.fromkeys((*(named or step.classes[:1]), *step.margin_marks))))
+
+    def _path(self, node: Node, *, is_cell: bool = False, is_label_line: bool = False) -> str:
+        path = [self._step(step) for step in node.path]
+        for at, step in enumerate(path):
+            is_last = at == len(path) - 1
+            if (is_cell and step.tag in paths.ROW_TAGS) or (is_last and (is_label_line or node.tag == "h1")):
+                path[at] = Step(step.tag, step.margin_marks if step.tag != "h1" else step.marks)
+            elif is_last and not is_cell and not node.is_heading:  # its marks are all that name it
+                named = tuple(filter(self._names, node.step.marks))[:1]
+                path[at] = Step(step.tag, (*named, *node.step.margin_marks) if named else node.step.marks)
+        return paths.spell(tuple(path))
+
+    def _narrowed(self, cell: Node, draft: Draft) -> Anchor | None:
+        """The draft, with as much more as it takes to find this place alone."""
+        place, section = self._place, self._labels.section(cell)
+        general = self._general(section.heading)
+        is_implied = not section.is_boxed or section.heading == draft.get("label")
+        for heading in dict.fromkeys([""] * is_implied + [general, section.heading]):
+            try:
+                anchor = Anchor(**draft, section=heading, including=place.including, fragment=place.fragment)  # type: ignore[arg-type]
+            except ValidationError:  # such as a line that is too long to be a pattern
+                return None
+            if spans(self._page, anchor) == [place.span]:
+                return anchor
+        path: Path = paths.parse(anchor.path)
+        for rival in [node for nodes in groups(self._page, anchor) for node in nodes][:20]:
+            if not anchor.inside and rival is not cell and paths.admits(path, rival.path, exact_end=False):
+                path = paths.told_apart(path, [cell.path], rival.path)
+        anchor = anchor.model_copy(
+            update={"path": paths.spell(path), "section": "" if is_implied else general}
+        )
+        return anchor if spans(self._page, anchor) == [place.span] else None
+
+    def _general(self, heading: str) -> str:
+        general = patterns.generalised(heading, self._varying)
+        return general if general.count("*") <= patterns.MAX_WILDCARDS else ANY_SECTION
+
+    def _fitted(self, anchor: Anchor, cell: Node, samples: Sequence[Outline]) -> Anchor:
+        """Name the section if other pages need that. Drop words only if no other page has them."""
+
+        def hits(changed: Anchor) -> int:
+            if spans(self._page, changed) != [self._place.span]:
+                return 0
+            return sum(len(values(page, changed)) == 1 for page in samples)
+
+        found = hits(anchor)
+        changes: list[Draft] = [
+            {"section": anchor.section or self._general(self._labels.section(cell).heading)}
+        ]
+        if not found and len(samples) > bool(self._page.titles):
+            text = {"text": patterns.loosened(anchor.text)} if anchor.text and len(samples) > 1 else {}
+            if text and self._names(anchor.text) and not self._names(text["text"]):
+                text = {}
+            section = {"section": anchor.section and ANY_SECTION}
+            changes += [text, section, text | section]
+        tried = (anchor.model_copy(update=change) for change in changes)
+        return next((one for one in tried if hits(one) > max(found, len(samples) // 2)), anchor)
+
+
+def _holds_line(node: Node) -> bool:
+    return node.is_block or bool(node.step.marks) or "label" in node.facts
+
+
+def _is_generic(name: str) -> bool:
+    words = patterns.words_in(re.sub("[-_]", " ", name))
+    return not words or bool(words & _GENERIC)

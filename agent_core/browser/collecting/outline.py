@@ -1,0 +1,106 @@
+"""A page as one text, and the elements that each hold a stretch of it."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from agent_core.browser.collecting.labels import Labels
+from agent_core.browser.collecting.nodes import TITLE, Node, Span
+from agent_core.browser.collecting.paths import Step
+from agent_core.browser.collecting.trees import Tree, fragment_of
+
+_TITLE_PARTS = re.compile(r" [-–—|·:»] |: ")
+
+
+class Outline:
+    """Struck-out text and the names of images are left out, unless it is `including` them."""
+
+    def __init__(self, tree: Tree, title: str, including: str | None = None) -> None:
+        self._tree, self._title = tree, title
+        self._left_out = {"struck", "image"} - {including and including.removesuffix("s")}
+        self._pieces: list[str] = []
+        self._length, self._gap = 0, ""
+        self._unstarted: list[Node] = []
+        self._views: dict[tuple[str | None, bool], Outline | None] = {}
+        self.by_tag: dict[str, list[Node]] = defaultdict(list)
+        self.root = self._build(tree, None)
+        self.text = "".join(self._pieces)
+        self.labels = Labels(self.flat)
+        self.titles = self._mark_titles()
+
+    def view(self, including: str | None, fragment: bool) -> "Outline | None":
+        """With `fragment`, only the part that the address's # names. None if there is no such part."""
+        if (key := (including, fragment)) == (None, False):
+            return self
+        if key not in self._views:
+            tree = fragment_of(self._tree) if fragment else self._tree
+            self._views[key] = Outline(tree, self._title, including) if tree else None
+        return self._views[key]
+
+    @cached_property
+    def flat(self) -> str:
+        return self.text.replace("\n", " ")
+
+    def words(self, node: Node) -> str:
+        return self.flat[node.start : node.end]
+
+    def lines(self, start: int, end: int) -> Iterator[Span]:
+        for line in self.text[start:end].split("\n"):
+            yield start, start + len(line)
+            start += len(line) + 1
+
+    def holder(self, start: int, end: int) -> Node:
+        """The smallest element that holds all of that text."""
+        node = self.root
+        while True:
+            at = bisect_right(node.children, start, key=lambda child: child.start)
+            child = next((one for one in node.children[:at][::-1] if not one.is_empty), None)
+            if child is None or child.end < end:
+                return node
+            node = child
+
+    def _build(self, tree: Tree, parent: Node | None) -> Node:
+        tag, marks, facts, children = tree
+        node = Node(Step(tag, tuple(marks)), facts, parent)
+        self.by_tag[tag].append(node)
+        gap = "\n" if "block" in facts else " " if "apart" in facts or "image" in facts else ""
+        self._leave_gap(gap)
+        self._unstarted.append(node)
+        for child in children if self._left_out.isdisjoint(facts) else ():
+            if isinstance(child, str):
+                self._write(child)
+            else:
+                node.children.append(self._build(child, node))
+        if self._unstarted:
+            self._unstarted.pop().start = self._length
+        node.end = self._length
+        self._leave_gap(gap)
+        return node
+
+    def _leave_gap(self, gap: str) -> None:
+        if gap and self._length and self._gap != "\n":
+            self._gap = gap
+
+    def _write(self, text: str) -> None:
+        self._leave_gap(" " * text[:1].isspace())
+        if words := " ".join(text.split()):
+            for node in self._unstarted:
+                node.start = self._length + len(self._gap)
+            self._unstarted.clear()
+            self._pieces += [self._gap, words]
+            self._length += len(self._gap) + len(words)
+            self._gap = " " * text[-1].isspace()
+
+    def _mark_titles(self) -> list[Node]:
+        """The headings that name the page, and not a section of it."""
+        headings = [node for node in self.root.descendants() if node.is_heading and not node.is_empty]
+        names = {self._title, *_TITLE_PARTS.split(self._title)}
+        titles = [node for node in headings if node.tag == "h1" or self.words(node) in names]
+        if "fragment" in self.root.facts:
+            titles = sorted([*headings[:1], *self.by_tag["dt"][:1]], key=lambda node: node.start)[:1]
+        for node in titles:
+            node.facts = node.facts | {"heading": True}
+            node.step = Step(node.tag, (*node.step.marks, TITLE))
+        return titles

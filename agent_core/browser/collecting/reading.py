@@ -1,0 +1,153 @@
+"""Reading a field from a page by its anchors."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from agent_core.browser.collecting import paths, patterns
+from agent_core.browser.collecting.labels import Label, Labels
+from agent_core.browser.collecting.nodes import Node, Span, is_margin
+from agent_core.browser.collecting.outline import Outline
+from agent_core.browser.collecting.step import ANY_SECTION, Anchor
+
+MAX_CELL = 10_000
+_LOADING = re.compile(r"(loading|please wait)\b.{0,30}(…|\.\.\.)|loading|…|\.\.\.", re.IGNORECASE)
+_OTHER_ITEMS = re.compile(
+    r"\b(related|similar|recommend\w*|also|more from|you m\w+ like|other \w+s|recently viewed)\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Cell:
+    text: str | None = None
+    why_null: Literal["missing", "ambiguous", "too long"] | None = None
+
+
+def read_field(page: Outline, anchors: list[Anchor]) -> Cell:
+    readings = [values(page, anchor) for anchor in anchors]
+    found = set[str]().union(*readings)
+    if not found:
+        return Cell(why_null="missing")
+    if len(found) > 1 or not all(readings):
+        return Cell(why_null="ambiguous")
+    text = found.pop()
+    return Cell(text) if len(text) <= MAX_CELL else Cell(why_null="too long")
+
+
+def values(page: Outline, anchor: Anchor) -> set[str]:
+    view = page.view(anchor.including, anchor.fragment)
+    texts = {view.flat[start:end] for start, end in spans(view, anchor)} if view else set()
+    return {text for text in texts if not _LOADING.fullmatch(text)}
+
+
+def spans(page: Outline, anchor: Anchor) -> list[Span]:
+    """Every stretch of the page's text that fits the anchor."""
+    found: list[Span] = []
+    for nodes in groups(page, anchor):
+        if anchor.take == "all" and not anchor.text:
+            found.append((nodes[0].start, nodes[-1].end))
+            continue
+        for node in nodes[:1] if anchor.take == "first" else nodes:
+            found += _parts(page, node, anchor)
+    if anchor.shape:
+        found = [span for span in found if patterns.shape_of(page.flat[slice(*span)]) == anchor.shape]
+    return list(dict.fromkeys(found))
+
+
+def groups(page: Outline, anchor: Anchor) -> list[list[Node]]:
+    """The elements that fit the anchor. Those that share one label are together."""
+    labels, path = page.labels, paths.parse(anchor.path)
+    is_worded = bool(anchor.text and patterns.words_in(anchor.text))
+    nodes = [
+        node
+        for node in (page.by_tag.get(path[-1].tag, []) if path else [page.root])
+        if paths.admits(path, node.path, exact_end=not is_worded)
+    ]
+    is_labelled = anchor.label is not None or anchor.column is not None
+    if is_labelled and not nodes and not anchor.inside:
+        nodes = list(_laid_out_otherwise(page, anchor))
+    by_label: dict[Node | None, list[Node]] = {}
+    for node in nodes:
+        label = _label_of(labels, node, anchor) if is_labelled else None
+        if (label or not is_labelled) and _in_section(labels, node, anchor):
+            source = (label.source or node) if label else None
+            by_label.setdefault(source, []).extend(_inside(node, anchor))
+    return [kept for nodes in by_label.values() if (kept := [node for node in nodes if not node.is_empty])]
+
+
+def _label_of(labels: Labels, node: Node, anchor: Anchor) -> Label | None:
+    def same(wanted: str | None, found: str | None) -> bool:
+        return wanted is None or (found is not None and wanted.casefold() == found.casefold())
+
+    fitting = (
+        label
+        for label in labels.beside(node)
+        if same(anchor.label, label.text) and same(anchor.column, label.column)
+    )
+    # A column that the example lacked may be any of several.
+    return next((one for one in fitting if anchor.column is not None or one.column is None), None)
+
+
+def _laid_out_otherwise(page: Outline, anchor: Anchor) -> Iterator[Node]:
+    """On a page with nothing at the path, a sure label will do, unless it is in what may be another item."""
+    labels = page.labels
+    for node in page.root.descendants():
+        label = _label_of(labels, node, anchor)
+        if label and label.is_certain and not is_margin(node) and node.parent:
+            box = list(node.lineage())[: 6 if node.tag == "td" else 3]
+            around = next(one for one in box[::-1] if one.parent)
+            if not any("href" in one.facts for one in around.descendants()):
+                yield node
+
+
+def _in_section(labels: Labels, node: Node, anchor: Anchor) -> bool:
+    section = labels.section(node)
+    if anchor.section not in ("", ANY_SECTION):
+        return patterns.says(anchor.section, section.heading)
+    if section.heading.casefold() == (anchor.label or "").casefold():
+        return True
+    return not _OTHER_ITEMS.search(section.heading) and (bool(anchor.section) or not section.is_boxed)
+
+
+def _inside(node: Node, anchor: Anchor) -> list[Node]:
+    if not anchor.inside:
+        return [node]
+    path = paths.parse(anchor.inside)
+    return [inner for inner in node.descendants() if paths.admits(path, inner.path_from(node))]
+
+
+def _parts(page: Outline, node: Node, anchor: Anchor) -> Iterator[Span]:
+    start, end = node.span
+    if anchor.until:
+        path = paths.parse(anchor.until)
+        later = (one for one in node.children if one.start > start and paths.admits(path, (one.step,)))
+        end = next((one.start for one in later if not one.is_empty), end)
+        end = start + len(page.flat[start:end].rstrip())
+    if not anchor.text:
+        yield start, end
+        return
+    for first, last in [(start, end)] if anchor.take == "all" else _pieces(page, start, end, anchor.split):
+        if not (span := patterns.span_in(anchor.text, page.flat[first:last])):
+            continue
+        span = first + span[0], first + span[1]
+        block = next((one for one in page.holder(first, last).lineage() if one.is_block), node)
+        is_own = (
+            anchor.label is not None
+            or not node.is_block
+            or node in (block, block.tag == "line" and block.parent)
+        )
+        # Else "Colour {text}" would find "family blue" in <b>Colour family</b> blue.
+        begun_in = page.holder(span[0], span[0] + 1)
+        if is_own and not (begun_in.start < span[0] and begun_in.end < span[1] and anchor.take != "all"):
+            yield span
+
+
+def _pieces(page: Outline, start: int, end: int, separator: str | None) -> Iterator[Span]:
+    for first, last in page.lines(start, end):
+        for piece in page.flat[first:last].split(separator) if separator else [page.flat[first:last]]:
+            begin = first + len(piece) - len(piece.lstrip())
+            if piece.strip():
+                yield begin, begin + len(piece.strip())
+            first += len(piece) + len(separator or "")

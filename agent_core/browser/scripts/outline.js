@@ -1,0 +1,127 @@
+// The visible document as a tree, in which `collect` finds values: see collecting/outline.py.
+// A node is [tag, marks, facts, children], and a child is a node or a string.
+
+const MAX_DEPTH = 120;
+const LATE_MS = 5000; // a timer that is further off is no part of drawing the page
+const UNSTABLE_MARK = /\d|[^\w-]|^(is-)?(odd|even|alt|first|last|active|selected|current|open|focus|hover)$/;
+const BREAK = Symbol("line break");
+
+let timersDue = 0;
+for (const name of ["setTimeout", "setInterval"]) {
+  intercept(window, name, (set, self, args) => {
+    if (args[1] <= LATE_MS) timersDue = Math.max(timersDue, now() + Number(args[1]) + QUIET_MS);
+    return Reflect.apply(set, self, args);
+  });
+}
+
+function marksOf(element) {
+  const marks = (sign, names) => names.filter((name) => name && !UNSTABLE_MARK.test(name)).map((name) => sign + name);
+  return [
+    ...marks(".", [...element.classList]),
+    ...marks("@", [element.getAttribute("itemprop") ?? (isField(element) ? element.getAttribute("name") : "")]),
+    ...marks("#", [element.getAttribute("id")]),
+  ];
+}
+
+// What a field holds, as a person would say it. Of a group of radio buttons, only the chosen one speaks.
+function fieldContent(field) {
+  const name = fieldName(field, roleOf(field));
+  if (field.type === "password" || passwords.has(field) || /password/.test(field.autocomplete)) return [name, ""];
+  if (field.type === "radio") return field.checked ? [field.name, name] : ["", ""];
+  if (field.type === "checkbox") return [name, field.checked ? "checked" : "unchecked"];
+  if (field.localName !== "select") return [name, concealed.get(field) ?? field.value];
+  const chosen = [...field.selectedOptions].filter((option) => option.value !== "");
+  return [name, chosen.map((option) => option.label).join(", ")];
+}
+
+// Where an element holds several lines, each run of inline content becomes a node of its own.
+function inLines(children) {
+  const isBlock = (child) => child === BREAK || child[2]?.block;
+  if (!children.some(isBlock)) return null;
+  const runs = [[]];
+  for (const child of children) {
+    if (isBlock(child)) runs.push(child, []);
+    else runs.at(-1).push(child);
+  }
+  return runs.flatMap((run, at) => {
+    if (at % 2) return run === BREAK ? [] : [run];
+    const content = run.filter((child) => typeof child !== "string" || child.trim());
+    if (content.length === 1 && content[0][2]?.label !== undefined) content[0][2].block = true;
+    if (content.length === 1 && content[0][2]?.block) return content;
+    return content.length ? [["line", [], { block: true }, run]] : [];
+  });
+}
+
+class Outliner {
+  generators = generatorsOfText();
+  target = document.querySelector(":target");
+
+  node({ node: element, style, display }, depth) {
+    const tag = element.localName.replace(/[^\w-]/g, "-");
+    if (tag === "br") return BREAK;
+    const facts = {};
+    if (!/^(inline|contents|ruby|math)/.test(display)) facts.block = true;
+    else if (display.startsWith("inline-")) facts.apart = true;
+    if (element === this.target) facts.target = true;
+    if (isStruck(element, style)) facts.struck = true;
+    if (declaredRole(element) === "heading") facts.heading = true;
+    if (element.matches(`td,th,${CELL}`)) facts.columns = colSpanOf({ element });
+    if (facts.columns && element.rowSpan > 1) facts.rows = element.rowSpan;
+    if (element.matches("th,thead td,[role=columnheader],[role=rowheader]")) facts.header = true;
+    if (tag === "a" && typeof element.href === "string" && leadsSomewhere(element)) {
+      facts.href = element.href;
+      facts.hint = squeeze(`${element.rel} ${declaredName(element)}`);
+    }
+    const children = this.content(element, style, display, facts, depth);
+    const lines = inLines(children);
+    if (lines) facts.block = true;
+    return [tag, marksOf(element), facts, lines ?? children];
+  }
+
+  content(element, style, display, facts, depth) {
+    const tag = element.localName;
+    const visible = style.visibility === "visible";
+    if (style.contentVisibility === "hidden") return [];
+    if (/^(input|select|textarea)$/.test(tag)) {
+      if (!visible || [null, "button"].includes(roleOf(element))) return [];
+      const [label, value] = fieldContent(element);
+      facts.label = squeeze(printable(label));
+      return [printable(value)];
+    }
+    if (tag === "iframe" || tag === "frame") {
+      if (visible && element.clientWidth > 1 && element.clientHeight > 1) facts.frame = refOf(element, "f");
+      return [];
+    }
+    if (tag === "img" || tag === "svg") {
+      facts.image = true;
+      return visible ? [printable(declaredName(element))] : [];
+    }
+    if (depth > MAX_DEPTH) return [printable(element.innerText)];
+    // A label's text is given as the name of its field.
+    const labelling = tag === "label" && element.control && isShown(element.control) && namedByLabel(element.control);
+    const speaks = visible && !labelling;
+    const generated = (side) => (speaks && (this.generators?.has(element) ?? true) ? generatedText(element, side) : "");
+    const children = inVisualOrder(childrenOf(element).map(boxOf), style, display).flatMap((box) => {
+      if (labelling && !box.node.contains(element.control)) return [];
+      if (box.style) return box.display === "none" ? [] : [this.node(box, depth + 1)];
+      if (box.node.nodeType !== Node.TEXT_NODE || !speaks) return [];
+      const text = printable(box.node.data);
+      if (style.whiteSpaceCollapse === "collapse") return [text];
+      return text.split("\n").flatMap((line, at) => (at ? [BREAK, line] : [line]));
+    });
+    return [generated("::before"), ...children, generated("::after")].filter(Boolean);
+  }
+}
+
+function outline() {
+  const body = document.body ?? document.documentElement;
+  return {
+    title: squeeze(printable(document.title)),
+    tree: body ? new Outliner().node(boxOf(body), 0) : ["body", [], {}, []],
+    status: performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0,
+    password: [...document.querySelectorAll("input[type=password]")].some(isShown),
+    unfinished: now() < timersDue || awaitsResponse() || document.readyState !== "complete",
+  };
+}
+
+const addressOf = (ref) => placeOf(ref)?.element.closest("a[href],area[href]")?.href ?? null;

@@ -1,0 +1,353 @@
+"""An example on one page, and what its anchors read on others. None is a null cell."""
+
+import pytest
+import pytest_asyncio
+
+from agent_core.browser import script
+from agent_core.browser.collecting.learning import learn
+from agent_core.browser.collecting.lists import links_in, list_of, next_page
+from agent_core.browser.collecting.outline import Outline
+from agent_core.browser.collecting.places import places_of
+from agent_core.browser.collecting.reading import read_field
+from agent_core.browser.collecting.step import CollectStep
+from agent_core.browser.options import PageOptions
+
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+SITE = "http://shop.test"
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def outline(pool):
+    session = await pool.open(PageOptions())
+    page = session._windows.current.page
+
+    async def of(html):
+        await page.evaluate("html => document.documentElement.innerHTML = html", f"<base href={SITE}>{html}")
+        found = await script.call(page.main_frame, "outline")
+        return Outline(found["tree"], found["title"])
+
+    yield of
+    await session.close()
+
+
+def rows(*pairs, form="<tr><th>{}</th><td>{}</td></tr>", around="<table>{}</table>"):
+    return around.format("".join(form.format(*pair.split("=", 1)) for pair in pairs))
+
+
+def related(price, box="<aside><h2>Related</h2>{}</aside>"):
+    return box.format(rows(f"Price={price}"))
+
+
+LAYOUTS = [
+    ("<tr><th>{}</th><td>{}</td></tr>", "<table>{}</table>"),
+    ("<tr><td>{}</td><td><b>{}</b></td></tr>", "<table>{}</table>"),
+    ("<tr><td>{}</td><td>{}</td></tr>", "<table><tr><th>Property<th>Value</tr>{}</table>"),
+    ("<dt>{}</dt><dd>{}</dd>", "<dl>{}</dl>"),
+    ("<p>{}: {}</p>", "{}"),
+    ("<li><b>{}:</b> {}</li>", "<ul>{}</ul>"),
+    ("<li><b>{}</b> {}</li>", "<ul>{}</ul>"),
+    ("<li><span>{}</span><span>{}</span></li>", "<ul>{}</ul>"),
+    ("{}: {}<br>", "<p>{}</p>"),
+    ("{}: {}\n", "<pre>{}</pre>"),
+    ("{}: {} | ", "<p>{}</p>"),
+    ("<div class=row><div class=k>{}</div><div class=v>{}</div></div>", "{}"),
+    ("<div><div>{}</div><div>{}</div></div>", "{}"),
+    ("<div>{}</div><div>{}</div>", "<div>{}</div>"),
+    ("<h3>{}</h3><p>{}</p>", "{}"),
+    ("<h3>{}</h3>{}", "{}"),
+    ("<section><h2>{}</h2><div><p>{}</p></div></section>", "{}"),
+    ("<div><label>{}: <input value='{}'></label></div>", "<form>{}</form>"),
+    ("<div><label for={0}>{0}:</label><select id={0}><option>x<option selected>{1}</select></div>", "{}"),
+]
+
+
+async def read(outline, example, pages):
+    first, *others = [await outline(html) for html in pages]
+    places = {name: places_of(first, value, fragment=False) for name, value in example.items()}
+    assert all(places.values())
+    learnt = CollectStep(fields={name: one.anchors for name, one in learn(places, others).items()})
+    stored = CollectStep.model_validate(learnt.to_json())
+    return [tuple(read_field(page, stored.fields[name]).text for name in example) for page in others]
+
+
+@pytest.mark.parametrize(("form", "around"), LAYOUTS)
+async def test_rows_may_be_added_missing_or_in_another_order(outline, form, around):
+    pages = [
+        ("Price=3.50", "Shipping=3.50", "Colour=red"),
+        ("Colour=deep blue", "Weight=2", "Shipping=1.00", "Price=4.25"),
+        ("List price=9.00", "Shipping=2.00", "Colour family=warm"),
+        ("Colour=", "Shipping=2.00", "Price=5.00"),
+    ]
+    html = [f"<h1>Lamp {n}</h1>{rows(*page, form=form, around=around)}" for n, page in enumerate(pages, 1)]
+    assert await read(outline, {"name": "Lamp 1", "price": "3.50", "colour": "red"}, html) == [
+        ("Lamp 2", "4.25", "deep blue"),
+        ("Lamp 3", None, None),
+        ("Lamp 4", "5.00", None),
+    ]
+
+
+def sizes(*lines):
+    return "<table>" + "".join(
+        "<tr>" + "".join(f"<{'td' if n else 'th'}>{cell}" for cell in line.split())
+        for n, line in enumerate(lines)
+    )
+
+
+# A field, its value on the first page, that page, and then each other page with its cell.
+CASES = {
+    "part of a line": (
+        "stock",
+        "22",
+        "<p>In stock (22 available)",
+        {
+            "<p>Sale<p>In stock (7 available)": "7",
+            "<p>Out of stock": None,
+            "<p>Pre-order (3 weeks)": None,
+            "<p>Low stock (1 available)": "1",
+        },
+    ),
+    "part of a cell": (
+        "stock",
+        "22",
+        rows("Availability=In stock (22 available)", "Reviews=22"),
+        {rows("Reviews=1", "Availability=In stock (5 available)"): "5", rows("Reviews=1"): None},
+    ),
+    "after a currency": (
+        "price",
+        "3.50",
+        rows("Price=£3.50", "Code=13.50"),
+        {rows("Price=£1,200.00"): "1,200.00", rows("Price=Call us"): None},
+    ),
+    "a plural": ("reviews", "22", "<p>22 reviews<p>3 likes", {"<p>9 likes<p>1 review": "1"}),
+    "twice, with no name to go by": (
+        "cost",
+        "3.50",
+        rows("Price=3.50", "Shipping=3.50"),
+        {
+            rows("Price=4.00", "Shipping=1.00"): None,
+            rows("Price=2.00", "Shipping=2.00"): "2.00",
+            rows("Shipping=1.00"): None,
+        },
+    ),
+    "twice, named in part": (
+        "price_incl_tax",
+        "5",
+        rows("Price (excl. tax)=5", "Price (incl. tax)=5"),
+        {rows("Price (excl. tax)=6", "Price (incl. tax)=7"): "7"},
+    ),
+    "twice, by class": (
+        "price",
+        "5",
+        "<p class=list-price>5<p class=price>5",
+        {"<p class=list-price>9<p class=price>7": "7", "<p class=list-price>9": None},
+    ),
+    "a breadcrumb and a title": (
+        "product",
+        "Lamp",
+        "<p class=crumbs><a href=/>Home</a> / Lamp<h1>Lamp</h1>",
+        {"<p class=crumbs><a href=/>Home</a> / Long l…<h1>Long lamp</h1>": "Long lamp"},
+    ),
+    "a badge in the title": (
+        "name",
+        "Lamp",
+        "<h1>Lamp <span class=badge>New</span></h1>",
+        {"<h1>Desk lamp</h1>": "Desk lamp", "<h1>Rug <span class=badge>Sale</span></h1>": "Rug"},
+    ),
+    "a title that is no h1": (
+        "name",
+        "Lamp",
+        "<h1>Shop</h1><h2>Lamp</h2><p>x<h2>Care</h2>",
+        {"<h1>Shop</h1><h2>Rug</h2><h2>Size</h2>": "Rug"},
+    ),
+    "related items": (
+        "price",
+        "3",
+        rows("Price=3") + related(3),
+        {rows("Price=4") + related(9): "4", rows("Size=4") + related(9): None, related(9): None},
+    ),
+    "related items elsewhere only": (
+        "price",
+        "3",
+        rows("Price=3"),
+        {
+            rows("Size=4") + related(9, "<div class=x>{}</div>"): None,
+            related(9, "<h2>Similar lamps</h2>{}"): None,
+            related(9, "<div><a href=/2>Rug</a>{}</div>"): None,
+            related(9, "<div><h2>Extras</h2>{}</div>"): None,
+        },
+    ),
+    "related prices by class": (
+        "cost",
+        "3",
+        "<div><b class=price>3</b></div><div class=x><b class=price>8</b>",
+        {"<div></div><div class=x><b class=price>8</b></div>": None, "<div><b class=price>4</b></div>": "4"},
+    ),
+    "another layout": ("price", "3", rows("Price=3"), {"<dl><dt>Price<dd>4</dl>": "4"}),
+    "a struck price": (
+        "price",
+        "3.50",
+        rows("Price=3.50"),
+        {rows("Price=<del>9.00</del> 4.00"): "4.00", rows("Price=<s>9.00</s>"): None},
+    ),
+    "a price struck by style": (
+        "price",
+        "3",
+        "<p><b class=price>3</b>",
+        {"<p><b class='price old' style='text-decoration:line-through'>9</b> <b class=price>4</b>": "4"},
+    ),
+    "the struck price itself": (
+        "was",
+        "9.00",
+        "<p class=price><del>9.00</del> 4.00",
+        {"<p class=price><del>7.00</del> 2.00": "7.00", "<p class=price>2.00": None},
+    ),
+    "a label twice": ("price", "3", rows("Price=3"), {rows("Price=4", "Price=5"): None}),
+    "two definitions": (
+        "author",
+        "Ada",
+        "<dl><dt>Author<dd>Ada</dl>",
+        {"<dl><dt>Author<dd>Bo<dd>Cy</dl>": None},
+    ),
+    "two tags": (
+        "tag",
+        "a",
+        "<p>Tags: <a class=tag>a</a>",
+        {"<p>Tags: <a class=tag>b</a>, <a class=tag>c</a>": None},
+    ),
+    "one label in two sections": (
+        "weight",
+        "2",
+        f"<h2>Item</h2>{rows('Weight=1')}<h2>Parcel</h2>{rows('Weight=2')}",
+        {
+            f"<h2>Parcel</h2>{rows('Weight=5')}<h2>Item</h2>{rows('Weight=4')}": "5",
+            f"<h2>Item</h2>{rows('Weight=4')}": None,
+        },
+    ),
+    "a row and a column": (
+        "large",
+        "7",
+        sizes("Size Net Gross", "S 1 2", "L 6 7"),
+        {sizes("Size Gross Net", "L 9 8", "M 3 4"): "9", sizes("Size Net Gross", "S 1 2"): None},
+    ),
+    "one record": (
+        "net",
+        "1",
+        sizes("Id Net Gross", "A 1 2"),
+        {sizes("Id Gross Net", "B 9 8"): "8", sizes("Id Net Gross", "C 1 2", "D 3 4"): None},
+    ),
+    "position alone": (
+        "colour",
+        "red",
+        "<ul><li>big<li>red<li>new</ul>",
+        {"<ul><li>big<li>old<li>blue</ul>": None},
+    ),
+    "a shape": (
+        "cost",
+        "£3.50",
+        "<h1>Lamp</h1><p>£3.50<p>A fine lamp",
+        {"<h1>Rug</h1><p>On sale now<p>£4.00": "£4.00", "<h1>Mat</h1><p>Sold out": None},
+    ),
+    "a line of other values": (
+        "year",
+        "1999",
+        "<p class=meta>Ada · 1999 · Paper",
+        {"<p class=meta>Bo · 2001 · Cloth": "2001", "<p class=meta>Bo · Cloth": None},
+    ),
+    "a man page": (
+        "summary",
+        "Add files",
+        "<h2>NAME</h2><p>git-add - Add files<h2>USE</h2><p>x - y",
+        {
+            "<h2>NAME</h2><p>git-rm - Remove files": "Remove files",
+            "<h2>NAME</h2><p>git-am - Apply": "Apply",
+            "<h2>USE</h2><p>x - y": None,
+        },
+    ),
+    "a sentence": (
+        "year",
+        "1999",
+        "<p>Published by Acme in 1999",
+        {
+            "<p>Published by Big Co in 2001": "2001",
+            "<p>Published by Zed in 1980": "1980",
+            "<p>Sold in 2020": None,
+        },
+    ),
+    "a dash in the value": (
+        "title",
+        "Tea",
+        "<p>Title: Tea",
+        {"<p>Title: Tea - a life, told": "Tea - a life, told"},
+    ),
+    "several lines": (
+        "address",
+        "1 Road Leeds",
+        "<dl><dt>Address<dd>1 Road<br>Leeds</dl>",
+        {"<dl><dt>Address<dd>Flat 2<br>3 Lane<br>York</dl>": "Flat 2 3 Lane York"},
+    ),
+    "several paragraphs": (
+        "notes",
+        "One. Two.",
+        "<h2>Notes</h2><p>One.<p>Two.<h2>Care</h2><p>Dry.",
+        {"<h2>Notes</h2><p>A.<p>B.<p>C.<h2>Size</h2><p>L": "A. B. C."},
+    ),
+    "a first paragraph": (
+        "notes",
+        "One.",
+        "<h2>Notes</h2><p>One.<p>Two.",
+        {"<h2>Notes</h2><p>A.<p>B.": "A."},
+    ),
+    "radio buttons": (
+        "cover",
+        "Soft",
+        "<label><input type=radio name=c checked>Soft</label>",
+        {
+            "<label><input type=radio name=c>Soft</label><label><input type=radio name=c checked>Hard</label>": "Hard"
+        },
+    ),
+    "a box to tick": (
+        "sold",
+        "checked",
+        "<label><input type=checkbox checked>Sold</label>",
+        {"<label><input type=checkbox>Sold</label>": "unchecked"},
+    ),
+    "an icon": ("active", "True", rows("Active=<img alt=True>"), {rows("Active=<img alt=False>"): "False"}),
+    "hidden text": ("price", "3", rows("Price=3"), {rows("Price=<i hidden>9</i> 4\n  EUR"): "4 EUR"}),
+    "still loading": ("price", "3", rows("Price=3"), {rows("Price=Loading…"): None}),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+async def test_a_cell_is_right_or_null(outline, case):
+    name, value, first, others = CASES[case]
+    assert await read(outline, {name: value}, [first, *others]) == [(cell,) for cell in others.values()]
+
+
+@pytest.mark.parametrize("value", ["22", "3.5", "art", "secret"])
+async def test_a_piece_of_a_word_or_number_is_not_on_the_page(outline, value):
+    page = await outline("<p>122 carts at 3.50, code a22f <input type=password value=secret>")
+    assert places_of(page, value, fragment=False) == []
+
+
+def cards(*numbers):
+    items = (f"<li><a href=/item/{n}>Lamp</a> <a href=/maker/{n}>Maker</a>" for n in numbers)
+    return f"<nav><ul><li><a href=/item/1>Deal</a></ul></nav><ul>{''.join(items)}</ul>"
+
+
+async def test_a_list_is_known_from_some_of_its_links(outline):
+    found = list_of(await outline(cards(1, 2, 3)), [f"{SITE}/item/1", f"{SITE}/item/2"], exactly=False)
+    assert links_in(await outline(cards(7, 5)), found) == [f"{SITE}/item/7", f"{SITE}/item/5"]
+
+
+@pytest.mark.parametrize(
+    ("pager", "following"),
+    [
+        ("<a href=?p=1>previous</a> <a href=?p=3>Next »</a>", "/?p=3"),
+        ("<a href=?p=1>1</a> <b>2</b> <a href=?p=3>3</a> <a href=?p=4>4</a>", "/?p=3"),
+        ("<a href=?p=3>›</a> <a href=?p=9>»</a>", "/?p=3"),
+        ("<a href=?p=1>1</a> <b>2</b>", None),
+        ("<a rel=next href=/usage.html>next</a>", None),
+    ],
+)
+async def test_the_next_page(outline, pager, following):
+    assert next_page(await outline(pager), f"{SITE}/?p=2") == (following and SITE + following)
