@@ -80,3 +80,4 @@ class Dialogs:
         finally:
             task.cancel()
             asked.cancel()
+            await asyncio.wait([task])  # it may have tabs to close, and rows to keep

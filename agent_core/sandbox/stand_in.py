@@ -7,6 +7,7 @@ import re
 from collections.abc import Sequence
 from decimal import Decimal
 
+from agent_core.sandbox.collecting import answer_from_table, call_to_collect
 from agent_core.sandbox.knowledge import Facts, Knowledge, pages_in
 from agent_core.sandbox.model import Call, Reply, Request
 from agent_core.sandbox.shop.catalogue import PAGE_SIZE
@@ -35,10 +36,14 @@ def stand_in(request: Request) -> Reply:
 
 
 def _collect(request: Request, known: Knowledge, count: int, must_answer: bool) -> Reply:
+    if answer := answer_from_table(request):
+        return _finish(request, answer)
     wanted = range(1, min(count, known.shop_size or count) + 1)
     missing = [number for number in wanted if number not in known.facts]
     if must_answer or not missing or known.origin is None:
         return _finish(request, _answer([known.facts[n] for n in wanted if n in known.facts], len(wanted)))
+    if reply := call_to_collect(request, known, len(wanted)):
+        return reply
     # Like a reader, it goes on to the end before it returns for what it has lost.
     target = next((number for number in missing if number >= _position(known)), missing[0])
     return Reply(

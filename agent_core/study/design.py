@@ -73,6 +73,7 @@ def _specs(settings: Settings, path: Path) -> dict[Condition, RunSpec]:
             history_budget=condition.budget,
             compact=settings.compact,
             page_pointers=settings.page_pointers,
+            collect=settings.collects(models[condition.model]),
             limits=settings.limits,
             on_drift=settings.on_drift,
             answer_schema=schema,

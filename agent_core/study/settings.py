@@ -65,6 +65,7 @@ class StudyModel(Table):
     base_url: str | None = None
     label: Name | None = None
     small_model: bool = False
+    collect: bool | None = None  # None: as the study says
 
     @property
     def title(self) -> str:
@@ -110,6 +111,7 @@ class RunSettings(Table):
     max_time: Annotated[float | None, _limit("seconds")] = None
     compact: bool | None = None
     page_pointers: bool | None = None
+    collect: bool | None = None
     on_drift: Literal["warn", "kill"] = "warn"
     screenshots: Literal["every-step", "on-demand", "off"] = "every-step"
     screenshot_size: tuple[int, int] = (1280, 800)
@@ -122,6 +124,10 @@ class RunSettings(Table):
     @property
     def limits(self) -> Limits:
         return Limits(self.max_steps, self.max_tokens, self.max_cost, self.max_time)
+
+    def collects(self, model: StudyModel) -> bool:
+        """Unless it says otherwise, a simulated study goes without: it would leave policies little to do."""
+        return next(one for one in (model.collect, self.collect, not self.is_simulated) if one is not None)
 
     @property
     def is_simulated(self) -> bool:

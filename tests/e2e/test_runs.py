@@ -144,10 +144,13 @@ async def test_a_file_of_tasks_runs_each_from_its_own_page(tmp_path):
 
 async def test_the_demo_needs_no_key_and_its_runs_go_again():
     done = await cachewatch("demo", "--books", 4, "--json", env={})
-    baseline, history_only, batched, drifting = done.objects
+    baseline, history_only, batched, collecting, drifting = done.objects
     assert done.status == 0
     assert all(run["simulated"] for run in done.objects)
     assert batched["cost_usd"] < baseline["cost_usd"] < history_only["cost_usd"]
+    assert (collecting["policy"], collecting["calls"], baseline["table"]) == ("auto", 3, None)
+    assert [row["UPC"] for row in collecting["table"]] == [row[2] for row in shop_reference(4)[1:]]
+    assert collecting["answer"].splitlines()[-3:] == baseline["answer"].splitlines()[-3:]
     assert (drifting["status"], bool(drifting["drift"])) == ("limit", True)
 
     [resumed] = (await cachewatch("resume", drifting["id"], "--max-steps", 19, "--json", env={})).objects

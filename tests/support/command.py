@@ -45,6 +45,9 @@ async def cachewatch(*arguments, env=KEYS):
 
 
 def against(box, model, url=None):
-    """The options that point `run` at a sandbox, as a user would point it at a provider."""
+    """The options that point `run` at a sandbox, as a user would point it at a provider.
+
+    The stand-in then reads every page itself, unless a later `--collect` lets it do otherwise.
+    """
     base_url = box.base_url(parse_model(model).provider)
-    return ("--model", model, "--base-url", base_url, "--url", url or box.shop_url)
+    return ("--model", model, "--base-url", base_url, "--url", url or box.shop_url, "--no-collect")

@@ -25,9 +25,10 @@ WATCHED_LATENCY = 0.6  # seconds a reply, so that the eye can follow
 @options.json_option
 @options.database_option
 def demo(model: str, books: int, no_tui: bool, as_json: bool, db: Path) -> int:
-    """Watch four simulated runs side by side. Needs no key.
+    """Watch five simulated runs side by side. Needs no key.
 
-    Three collect the same books under different policies. The fourth drifts: kill it with k, then y.
+    Three read the same books one by one, under different policies. The fourth reads one book and has
+    collect read the rest. The fifth drifts: kill it with k, then y.
     """
 
     async def work() -> int:
@@ -35,11 +36,12 @@ def demo(model: str, books: int, no_tui: bool, as_json: bool, db: Path) -> int:
 
         # With nobody there to kill it, the drifting run is left to a limit that comes soon.
         is_watched = launch.is_detached()
-        specs = [RunSpec(shop_task(books), model, policy=policy) for policy in POLICIES]
+        specs = [RunSpec(shop_task(books), model, policy=policy, collect=False) for policy in POLICIES]
+        specs.append(RunSpec(shop_task(books), model, policy="auto"))
         drift_limits = Limits(steps=200 if is_watched else books + 12)
-        specs.append(RunSpec(drifting_task(), model, policy="keep-all", limits=drift_limits))
+        specs.append(RunSpec(drifting_task(), model, policy="keep-all", limits=drift_limits, collect=False))
         async with in_sandbox(specs, {"latency": WATCHED_LATENCY * is_watched}) as hosted:
-            return await run_specs(db, hosted, Capacity(), as_json)
+            return await run_specs(db, hosted, Capacity(len(specs)), as_json)
 
     return run_or_watch(db, no_tui, as_json, work)
 

@@ -214,15 +214,13 @@ class _Learner:
             return sum(len(values(page, changed)) == 1 for page in samples)
 
         found = hits(anchor)
-        changes: list[Draft] = [
-            {"section": anchor.section or self._general(self._labels.section(cell).heading)}
-        ]
+        named: Draft = {"section": anchor.section or self._general(self._labels.section(cell).heading)}
+        changes = [named]
         if not found and len(samples) > bool(self._page.titles):
-            text = {"text": patterns.loosened(anchor.text)} if anchor.text and len(samples) > 1 else {}
-            if text and self._names(anchor.text) and not self._names(text["text"]):
-                text = {}
-            section = {"section": anchor.section and ANY_SECTION}
-            changes += [text, section, text | section]
+            text = patterns.loosened(anchor.text) if anchor.text and len(samples) > 1 else anchor.text
+            text = anchor.text if self._names(anchor.text) and not self._names(text) else text
+            anywhere = {"section": anchor.section and ANY_SECTION}
+            changes += [named | {"text": text}, anywhere, anywhere | {"text": text}]
         tried = (anchor.model_copy(update=change) for change in changes)
         return next((one for one in tried if hits(one) > max(found, len(samples) // 2)), anchor)
 

@@ -302,7 +302,8 @@ CASES = {
         "Soft",
         "<label><input type=radio name=c checked>Soft</label>",
         {
-            "<label><input type=radio name=c>Soft</label><label><input type=radio name=c checked>Hard</label>": "Hard"
+            "<label><input type=radio name=c>Soft</label>"
+            "<label><input type=radio name=c checked>Hard</label>": "Hard"
         },
     ),
     "a box to tick": (
