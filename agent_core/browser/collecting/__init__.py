@@ -1,1 +1,1 @@
-"""Reading many pages by one example, with no model."""
+"""Finding the same fields, and the same list, on pages that are alike. Nothing here opens a page."""

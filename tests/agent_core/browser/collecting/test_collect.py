@@ -5,8 +5,8 @@ import asyncio
 import pytest
 from aiohttp import web
 
+from agent_core.browser.actions.collecting.tabs import TABS
 from agent_core.browser.collecting.table import RunTable
-from agent_core.browser.collecting.tabs import TABS
 from agent_core.browser.secrets import Secret, Secrets
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")

@@ -7,9 +7,9 @@ from urllib.parse import quote, urldefrag, urljoin
 
 from agent_core.browser import script
 from agent_core.browser.actions.base import Browser
+from agent_core.browser.actions.collecting.tabs import BackgroundTabs, Failed, Loaded, read_outline
 from agent_core.browser.collecting.lists import links_in, list_of, next_page
 from agent_core.browser.collecting.step import MAX_ROWS, LinkList
-from agent_core.browser.collecting.tabs import BackgroundTabs, Failed, Loaded, read_outline
 from agent_core.browser.observation import ActionError
 from agent_core.browser.reading import REF
 

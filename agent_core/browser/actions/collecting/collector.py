@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from urllib.parse import urldefrag, urlsplit
 
 from agent_core.browser.actions.base import Browser
+from agent_core.browser.actions.collecting.tabs import BackgroundTabs, Failed, Loaded
 from agent_core.browser.collecting.learning import Learnt, learn
 from agent_core.browser.collecting.places import Place, places_of
 from agent_core.browser.collecting.reading import Cell, read_field
 from agent_core.browser.collecting.step import Anchor, CollectStep
-from agent_core.browser.collecting.tabs import BackgroundTabs, Failed, Loaded
 from agent_core.browser.observation import ActionError
 
 SAMPLE_PAGES = 6

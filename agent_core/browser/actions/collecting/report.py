@@ -8,7 +8,7 @@ from decimal import Decimal
 from itertools import groupby
 from urllib.parse import urlsplit
 
-from agent_core.browser.collecting.collector import Collected
+from agent_core.browser.actions.collecting.collector import Collected
 from agent_core.browser.collecting.step import Anchor
 from agent_core.browser.collecting.table import RunTable
 from agent_core.browser.reading import defuse

@@ -6,12 +6,12 @@ from typing import Annotated
 from pydantic import BeforeValidator
 
 from agent_core.browser.actions.base import Browser, Outcome, action_if
-from agent_core.browser.collecting import report, texts
-from agent_core.browser.collecting.collector import Collected, Collector
-from agent_core.browser.collecting.links import Links, ListReader, resolve
+from agent_core.browser.actions.collecting import report, texts
+from agent_core.browser.actions.collecting.collector import Collected, Collector
+from agent_core.browser.actions.collecting.links import Links, ListReader, resolve
+from agent_core.browser.actions.collecting.tabs import BackgroundTabs
 from agent_core.browser.collecting.reading import MAX_CELL
 from agent_core.browser.collecting.step import MAX_FIELDS, MAX_ROWS, CollectStep
-from agent_core.browser.collecting.tabs import BackgroundTabs
 from agent_core.browser.observation import ActionError
 
 MAX_NAME = 80

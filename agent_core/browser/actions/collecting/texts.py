@@ -6,7 +6,7 @@ from dataclasses import replace
 from playwright.async_api import Frame
 
 from agent_core.browser.actions.base import Browser
-from agent_core.browser.collecting.tabs import BackgroundTabs, Failed
+from agent_core.browser.actions.collecting.tabs import BackgroundTabs, Failed
 from agent_core.browser.reading import REF, PageText, read_page
 from agent_core.browser.view import wrap
 
