@@ -31,11 +31,11 @@ SCRIPTED = {
     "Keeps its last three screenshots": ("", {"screenshots": 3}),
     "No markers": ("0.25", {"marks": "none"}),
     "Shuffles its tools": ("0.25", {"shuffles_tools": True}),
-    "A clock, with `--repair-prompt`": ("0.25", {"clock": True}),
+    "A clock, with `--repair-prompt`": ("0.25", {"clock": 1}),
     "One-shot calls, with no markers": ("", {"restarts_every": 1, "marks": "none"}),
     "Healthy": ("1.00", {}),
     "A sliding window of five steps": ("1.00", {"window": 5}),
-    "A clock and no markers, with `--repair` alone": ("1.00", {"clock": True, "marks": "none"}),
+    "A clock and no markers, with `--repair` alone": ("1.00", {"clock": 1, "marks": "none"}),
 }
 SONNET, SOL = "anthropic:claude-sonnet-5-6", "openai:gpt-6.1-sol"
 # The library, its model, and the ways of calling for which the advice names a setting.

@@ -16,7 +16,15 @@ from storage.records import Call, Run
 from tui.cli import options
 from tui.cli.output import headline, say, say_json, say_table
 from tui.cli.reading import read
-from tui.text import cache_share, calls_by_model, dollars, more_models, one_line, unverified_note
+from tui.text import (
+    cache_share,
+    calls_by_model,
+    dollars,
+    more_models,
+    one_line,
+    repair_words,
+    unverified_note,
+)
 
 TABLE_ROWS = 50
 
@@ -113,6 +121,7 @@ async def _describe(database: Database, run: Run) -> None:
         "Drift": run.drift,
         "Notice": run.notice,
         "No cache": f"would have cost {dollars(run.no_cache_cost)}" if run.no_cache_cost else None,
+        "Estimate": repair_words(run.repair_saving, run.repaired),
     }
     for name, text in facts.items():
         if text:
@@ -142,6 +151,7 @@ def _call_row(call: Call, run: Run) -> tuple[str, ...]:
         f"{call.state}: {call.error or 'no reply yet'}" if call.state != "done" else None,
         pruned and f"pruned {pruned.tokens_before:,} → {pruned.tokens_after:,} ({pruned.reason})",
         miss and f"miss: {miss.cause} ({miss.where}), {dollars(miss.wasted)} lost",
+        f"repair {', '.join(call.repairs)}" if call.repairs else None,
     ]
     cached = [f"{n:,}" if tokens.cache_reported else "–" for n in (tokens.cache_read, tokens.cache_write)]
     uncached = tokens.uncached if tokens.cache_reported else tokens.prompt

@@ -15,7 +15,16 @@ from storage.records import Action, Call, Event, Json, Miss, Run
 from tui.dashboard import labels
 from tui.dashboard.labels import figure, joined, styled
 from tui.dashboard.theme import ACCENT, BAD, GOOD, MUTED, READ, UNCACHED, WARNING, WRITE
-from tui.text import calls_by_model, clean, count, dollars, duration, more_models, unverified_note
+from tui.text import (
+    calls_by_model,
+    clean,
+    count,
+    dollars,
+    duration,
+    more_models,
+    repair_words,
+    unverified_note,
+)
 
 LONGEST_TEXT = 20_000  # characters; more makes stepping through calls slow
 BAR_WIDTH = 16
@@ -55,6 +64,7 @@ def call_summary(call: Call, detail: Json, actions: Sequence[Action], is_acting:
         _counters(call),
         section("Error", call.error, BAD),
         _miss(call.miss) if call.miss else [],
+        section("Changed by repair", "\n".join(call.repairs)),
         section("The provider's own diagnosis", detail.get("diagnostics")),
         section("Pruned", call.pruned and f"{labels.pruning(call.pruned)} ({call.pruned.reason})"),
         section("Thinking", detail.get("thinking"), MUTED),
@@ -135,6 +145,9 @@ def cost_summary(run: Run, calls: Sequence[Call], now: float) -> Text:
         figure(labels.cost(run), "simulated" if run.simulated else "spent"),
         figure(dollars(run.no_cache_cost), "with no cache"),
         figure(dollars(run.wasted), "lost to misses", f"bold {WARNING}" if run.wasted else "bold"),
+        styled(f"{repair} (an estimate)")
+        if (repair := repair_words(run.repair_saving, run.repaired))
+        else None,
     )
     counters = joined(
         figure(count(tokens.prompt), "tokens in", ""),

@@ -88,7 +88,9 @@ class Attempt:
             self._state.event("repair", words)
         self._tracker.habits = learnt
         family.longest = max(family.longest, learnt.calls)
-        family.grew += learnt.calls == 2 and not any(step.dropped for step in learnt.steps)
+        family.grew += (
+            learnt.calls == 2 and learnt.was_short and not any(step.dropped for step in learnt.steps)
+        )
         if plan.is_first:
             family.opened += 1
             family.orders, family.lines = learnt.orders, plan.first_lines
@@ -133,7 +135,7 @@ class Attempt:
         missed = has_missed(due, sent.tokens)
         if not self._refused and not kinds.isdisjoint({"markers", "prompt"}):
             # A conversation's first write is there to be read later, so it is no loss yet.
-            is_later = self._plan.is_first or "markers" in self._habits.kinds
+            is_later = self._plan.is_first or self._habits.was_marked
             family.note_saving(saving, is_loss=missed or (saving < 0 and is_later))
         if self._is_applied and self._has_cache_key and due.read and body.get(KEY) is None:
             family.note_keyless_read(missed)

@@ -35,7 +35,7 @@ def family_id(request: Request) -> str:
 class Family:
     id: str
     opened: int = 0  # conversations
-    grew: int = 0  # those whose second call held all of the first
+    grew: int = 0  # those whose second call held all of the first, and could not read it
     longest: int = 0  # in calls
     answered: Counter[int] = field(default_factory=Counter)  # final replies, by the number of their call
     repeats: bool = False  # a first call has held all of an earlier one

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from agent_core.proxy.repair.family import Family, Kind
 from agent_core.proxy.repair.lines import Lines
@@ -53,6 +54,7 @@ class Habits:
     steps: tuple[Step, ...] = ()  # the last few
     was_short: bool = False  # the client's own markers left the last call's shared prefix unread
     kinds: frozenset[Kind] = frozenset()  # of repair, made to the last call
+    was_marked: bool = False  # any call so far
     orders: Orders = field(default_factory=dict)
     lines: Lines = field(default_factory=Lines)
     cache_keys: tuple[str | None, ...] = ()  # the client's last two
@@ -74,14 +76,17 @@ def lasting_end(seen: Seen, steps: Sequence[Step]) -> int:
         return next((i for i in range(last.shared, seen.end) if blocks[i].kind == "image"), seen.end)
     if last.advanced:  # something that follows the history, such as the page's state
         return max(steps[-1].shared, seen.end - max(step.dropped for step in drops if step.advanced))
-    return steps[-1].shared
+    return last.shared
 
 
 def likely_drops(steps: Sequence[Step]) -> bool:
-    """One edit after several calls without any is a prune, and the history will grow again."""
-    if not (steps and steps[-1].dropped):
-        return False
-    return len(steps) <= HABIT or any(step.dropped for step in steps[:-1])
+    """Whether the next call will change something of this one."""
+    drops = [bool(step.dropped) for step in steps]
+    if drops and drops[-1]:
+        # One edit after several calls without any is a prune, and the history will grow again.
+        return len(drops) <= HABIT or any(drops[:-1])
+    after_keeping = [later for earlier, later in pairwise(drops) if not earlier]
+    return bool(after_keeping) and all(after_keeping)
 
 
 def writes_in_vain(steps: Sequence[Step]) -> bool:

@@ -23,7 +23,7 @@ class Outlook:
 
     client_reads: int  # with the markers that it came with
     cached: int  # the longest one that is in the cache
-    repeated: int  # the longest one that an earlier call sent, and could have marked
+    repeated: int  # the longest one that a marker would have had read, as earlier calls show
     shared: int  # the longest one that an earlier call sent
     lasting: int  # what is left if the next call drops something, as an earlier one did
     worth_writing: int

@@ -37,7 +37,7 @@ class Plan:
         self.changes: list[str] = []
         self.learnt = replace(habits, family=family, calls=habits.calls + 1, kinds=frozenset())
         self.is_first = not habits.calls
-        self.shared_opening = 0  # blocks that another conversation's first call sent too
+        self.shared_opening = 0  # of a first call, the blocks that another one sent too
         self.writes: bytes | None = None  # a prefix that other first calls should not write meanwhile
         self.adds_key = False
         self.first_lines = family.lines  # for the family, if this is a first call
@@ -131,7 +131,8 @@ class Plan:
         if habits.previous and ("prompt" in habits.kinds) == ("prompt" in self.learnt.kinds):
             steps = (*habits.steps[-HABIT:], Step.between(habits.previous, seen, habits.steps))
         self.learnt = replace(self.learnt, previous=seen, steps=steps)
-        self.shared_opening = min(seen.end, self._memory.shared_opening(prompt, self._now))
+        if self.is_first:
+            self.shared_opening = min(seen.end, self._memory.shared_opening(prompt, self._now))
         is_warming = request.output_limit == 0 or (request.body.get("prompt_cache_options") or {}).get(
             "prewarm"
         )
@@ -144,19 +145,23 @@ class Plan:
                 markers.remarked, editor=self._editor, seen=seen, places=places, marking=marking, rules=rules
             )
             last = max(marking.added, default=0)
-            if self._change("markers", edit, *words) and self.is_first and last > seen.written:
-                self.writes = prompt.prefix_keys[last - 1]
+            if self._change("markers", edit, *words):
+                self.learnt = replace(self.learnt, was_marked=True)
+                if self.is_first and last > seen.written:
+                    self.writes = prompt.prefix_keys[last - 1]
 
     def _outlook(self, seen: Seen, steps: tuple[Step, ...]) -> markers.Outlook:
         prompt, now, family, previous = seen.prompt, self._now, self._family, self._habits.previous
         caches = self._memory.caches(self._rules)
         shared = self.shared_opening
         repeated = seen.last_markable(shared)
-        if previous and steps:
+        if self.is_first and family.usually_grows:
+            repeated = seen.last_markable(seen.end)
+        elif previous and steps:
             lifetime = markers.lifetime_at(steps[-1].shared, markers.own_markers(seen), self._rules)
             if now - previous.at < lifetime:
-                shared = max(shared, steps[-1].shared)
-                repeated = max(repeated, previous.last_markable(steps[-1].shared))
+                shared = steps[-1].shared
+                repeated = previous.last_markable(shared)
 
         lasting = lasting_end(seen, steps)
         worth_writing = lasting if likely_drops(steps) else seen.end

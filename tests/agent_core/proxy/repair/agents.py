@@ -45,7 +45,7 @@ class Agent:
     screenshot_apart: bool = False  # after the tool's result, and not in it
     prunes_every: int = 1
     shuffles_tools: bool = False
-    clock: bool = False
+    clock: int = 0  # it moves on after so many calls
     window: int | None = None  # steps
     new_keys: bool = False
     restarts_every: int | None = None  # calls; 1 makes one-shot calls, with no tools
@@ -73,7 +73,8 @@ class Agent:
         return sent
 
     def _body(self, steps, number, dice):
-        system = f"You run shop {self.seed}.\n" + f"It is 10:{number:02}:07.\n" * self.clock + SYSTEM
+        clock = f"It is 10:{number // self.clock:02}:07.\n" if self.clock else ""
+        system = f"You run shop {self.seed}.\n{clock}{SYSTEM}"
         task = f"Task {number - len(steps)}: " + f"item {number - len(steps)} " * 100
         names = dice.sample(TOOLS, len(TOOLS)) if self.shuffles_tools else TOOLS
         tools = [{"name": name, "description": f"Does a {name}. " * 20} for name in names]
