@@ -41,7 +41,7 @@ class Move:
     @property
     def is_played(self) -> bool:
         """It is a step of the routine that the run replayed, and stays as it was written."""
-        return "step" in self.facts
+        return "played" in self.facts
 
     @property
     def address(self) -> str:
@@ -66,15 +66,14 @@ def read_moves(actions: Sequence[Action], played: Sequence[Json], notes: list[st
         before, place = place, Place(facts.get("tab", place.tab), action.url or place.url, facts.get("text"))
         if action is actions[0]:
             continue
-        if "step" in facts:
-            is_repeat = moves and moves[-1].facts.get("step") == facts["step"]
-            if is_repeat:
-                moves[-1].after = place
-            elif action.state == "done" or facts.get("skipped"):
-                moves.append(Move(played[facts["step"]], "work", before, place, {"step": facts["step"]}))
+        if "played" in facts:
+            moves.append(Move(played[facts["played"]], "work", before, place, facts))
+        elif played and action.call == 0 and action.run_id == actions[0].run_id:
+            pass  # the step that failed, or a turn of one that repeats
         elif made := list(_moves_of(action, before, place, notes)):
             moves += made
-            if action.collected and facts.get("rows") == rows and "links" in made[-1].step:
+            follows_collect = any(move.step["do"] == "collect" for move in moves[:-1])
+            if "links" in made[-1].step and follows_collect and facts.get("rows") == rows:
                 made[-1].step["corrects"] = True
         elif moves and moves[-1].after == before:  # the page may have moved on by itself
             moves[-1].after = replace(place, text=moves[-1].after.text)

@@ -1,0 +1,125 @@
+"""Doing a routine's steps, on the record, and telling a model that takes over how far they got."""
+
+import json
+from dataclasses import dataclass, replace
+
+from agent_core.agent import prompts
+from agent_core.agent.browsing import Browsing
+from agent_core.agent.steering import Steering
+from agent_core.routines.routine import Step
+from agent_core.routines.specs import steps_of
+from agent_core.runs import stops
+from agent_core.runs.spec import RunSpec
+from agent_core.runs.stops import Stop
+from policies.history import Result, ToolCall, Turn
+from storage.records import Json
+
+MOST_REPEATS = 500
+
+
+@dataclass(frozen=True, slots=True)
+class Played:
+    stop: Stop
+    """How the run ends if no model goes on with it."""
+    turn: Turn
+    """For a model that does."""
+
+
+class StepFailed(Exception):
+    pass
+
+
+class Player:
+    def __init__(self, spec: RunSpec, browsing: Browsing, steering: Steering, opened: Result) -> None:
+        """`opened` is the start page."""
+        self._steps = steps_of(spec)
+        self._browsing = browsing
+        self._steering = steering
+        self._state = steering.state
+        self._latest = opened
+        self._tables: list[Result] = []
+        self._status = 0
+
+    async def play(self) -> Played:
+        done, where = 0, "the start page"
+        try:
+            self._check(0)
+            for step in self._steps:
+                where = f"step {done + 1} of {len(self._steps)} ({step})"
+                self._state.event("step", where)
+                await self._do(step, done)
+                done += 1
+            stop = stops.REPLAYED(f"{done} of {done} steps")
+        except StepFailed as failure:
+            stop = stops.STEP_FAILED(f"{where}: {failure}")
+        steps = [self._in_words(step) for step in self._steps]
+        account = Result(prompts.replayed(steps[:done], steps[done:], stop.words))
+        return Played(stop, Turn(None, (account, *self._tables, self._page())))
+
+    async def _do(self, step: Step, index: int) -> None:
+        arguments = step.arguments
+        if step.corrects:
+            listed = {row["url"] for row in self._state.run.table_rows or ()}
+            arguments["links"] = [link for link in arguments.get("links", ()) if link in listed]
+        if step.corrects and not arguments["links"]:
+            await self._act("read", {}, None)
+        elif step.repeat:
+            await self._repeat(step)
+        else:
+            await self._act(step.do, arguments, step)
+        self._check(index + 1)
+        if step.do == "collect":
+            self._tables.append(replace(self._latest, call_id=None, image=None))
+        self._browsing.note(played=index)
+
+    async def _repeat(self, step: Step) -> None:
+        for turn in range(MOST_REPEATS):
+            before = self._facts.get("text")
+            await self._act(step.do, step.arguments, step)
+            if self._facts.get("missing"):
+                if not turn:
+                    self._state.warn(f"{step.on} is not on the page, so the list is taken to be whole")
+                await self._act("read", {}, None)
+                return
+            if self._latest.is_error or self._facts.get("again") is False:
+                return
+            if self._facts.get("text") == before:  # more may be on its way
+                await self._act("wait", {"seconds": 1}, None)
+                if self._facts.get("text") == before and step.do == "click":
+                    raise StepFailed("it is still there, but brings nothing more")
+                if self._facts.get("text") == before:
+                    return
+        raise StepFailed(f"the list had not ended after {MOST_REPEATS} times")
+
+    async def _act(self, tool: str, arguments: Json, step: Step | None) -> None:
+        await self._steering.wait_if_paused()
+        shown = {key: value for key, value in step.to_json().items() if key != "do"} if step else arguments
+        call = ToolCall("", tool, json.dumps(shown, ensure_ascii=False))
+        position = self._browsing.latest.position + 1
+        self._latest = await self._browsing.act(position, call, arguments, last=True, step=step)
+
+    def _check(self, following: int) -> None:
+        """An error page may be what the routine was saved on, if the next step finds its element there."""
+        step = self._steps[following] if following < len(self._steps) else None
+        before, self._status = self._status, self._facts.get("status", self._status)
+        if self._latest.is_error:
+            raise StepFailed(self._latest.text.partition("\n")[0].removeprefix(prompts.as_error("")))
+        if self._status >= 400 and self._status != before and not (step and step.on):
+            raise StepFailed(f"the server answered with HTTP status {self._status}")
+        if step is None and (question := self._facts.get("asking")) is not None:
+            raise StepFailed(f"the page asks {question!r:.300}, which the routine does not expect")
+
+    def _page(self) -> Result:
+        """Whole, since the model has seen none of it."""
+        latest = self._latest
+        return replace(latest, text=latest.full_text or latest.text, call_id=None, is_error=False)
+
+    @property
+    def _facts(self) -> Json:
+        return self._browsing.latest.facts or {}
+
+    @staticmethod
+    def _in_words(step: Step) -> str:
+        if step.do == "collect":
+            return f"collect {', '.join(step.arguments.get('fields', ()))}"
+        return f"{step} {json.dumps(step.model_extra, ensure_ascii=False) if step.model_extra else ''}".strip()
