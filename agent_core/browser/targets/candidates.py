@@ -60,7 +60,7 @@ class Candidate:
             found["kind"],
             found["row"],
             found["link"] and mask(found["link"]),
-            _parts(masked("phrases"))[:MAX_PHRASES],
+            list(dict.fromkeys(_parts(masked("phrases"))))[:MAX_PHRASES],
             masked("under"),
             before[-1:],
             masked("markup"),
@@ -132,7 +132,7 @@ def _clues_by_worth(target: Candidate) -> Iterator[tuple[str, str]]:
 def _parts(phrases: list[str]) -> list[str]:
     """A line such as `Lamp - $3.50` is a name and a price."""
     parts = (part.strip(" ,:") for phrase in phrases for part in _PARTS.split(phrase) if part)
-    return list(dict.fromkeys(part for part in parts if any(map(str.isalnum, part))))
+    return [part for part in parts if any(map(str.isalnum, part))]
 
 
 def _is_name(phrase: str) -> bool:

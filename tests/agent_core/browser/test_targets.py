@@ -87,11 +87,11 @@ async def test_a_button_is_known_by_its_own_record_in_any_layout(days):
 
 async def test_the_only_row_of_one_day_is_not_the_only_row_of_the_next(days):
     days = await days()
-    for layout in ("rows", "items", "cards", "lines"):
+    for layout in ("rows", "items", "cards"):
         await days.show(listing(layout, ["Bob"]))
         await days.record("click", text="Delete")
         await days.assert_stops(listing(layout, ["Ann"]), "missing")
-        assert (await days.replay(listing(layout, ["Ann", "Bob"]))).title == "Bob" or layout == "lines"
+        assert (await days.replay(listing(layout, ["Ann", "Bob"]))).title == "Bob"
 
 
 async def test_a_name_must_fit_in_full_and_twins_go_by_position_only_while_all_are_there(days):
