@@ -35,11 +35,14 @@ __all__ = [
     "get_spend",
     "kill",
     "list_runs",
+    "replay",
     "run",
+    "save",
 ]
 
 _Path = str | PathLike[str]
 _Money = Decimal | float | str
+_Jobs = list[tuple[RunSpec, Sequence[Callable[..., Any]]]]  # each with its Python tools
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,48 @@ async def run(
     *jobs: Job, concurrency: int = 4, max_total_cost: _Money | None = None, db: _Path | None = None
 ) -> list[dict[str, Any]]:
     """Make the runs, and give each as it ended. Cancelling the call interrupts them."""
+    return await _run(lambda: [(_spec(job), job.tools) for job in jobs], concurrency, max_total_cost, db)
+
+
+async def save(run_id: str, file: _Path, *, db: _Path | None = None) -> list[str]:
+    """Write a finished run as a routine. Gives the notes that `cachewatch save` prints."""
+    from agent_core.routines.saving import save_run
+
+    async with open_database(_database(db), read_only=True) as database:
+        return (await save_run(database, run_id, Path(file))).notes
+
+
+async def replay(
+    file: _Path,
+    *parameters: Mapping[str, str],
+    model: str | None = None,
+    base_url: str | None = None,
+    answer: bool = True,
+    max_cost: _Money | None = None,
+    max_time: float | None = None,
+    tags: Mapping[str, str] | None = None,
+    concurrency: int = 4,
+    max_total_cost: _Money | None = None,
+    db: _Path | None = None,
+) -> list[dict[str, Any]]:
+    """Replay a routine once for each mapping of parameters, or else once with its own values."""
+    from agent_core.routines.specs import replay_specs
+
+    limits = Limits(cost=_limit("cost", max_cost), seconds=_limit("seconds", max_time))
+    given = {"model": model, "base_url": base_url, "limits": limits, "tags": checked_tags(tags or {})}
+
+    def jobs() -> _Jobs:
+        specs = replay_specs(Path(file), parameters or [{}], {}, given, answers=answer)
+        if any(spec.sandbox is not None for spec in specs):
+            raise SetupError(f"{file} was saved in the sandbox: give it a url, or use `cachewatch replay`")
+        return [(spec, ()) for spec in specs]
+
+    return await _run(jobs, concurrency, max_total_cost, db)
+
+
+async def _run(
+    jobs: Callable[[], _Jobs], concurrency: int, max_total_cost: _Money | None, db: _Path | None
+) -> list[dict[str, Any]]:
     from agent_core.agent.runner import open_runner
     from agent_core.agent.setup import prepare
     from agent_core.config.settings import load_config
@@ -91,7 +136,7 @@ async def run(
     capacity, config = Capacity(concurrency, _limit("cost", max_total_cost)), load_config()
     is_capped = max_total_cost is not None
     setups = await asyncio.to_thread(
-        lambda: [prepare(_spec(job), config, under_total_cap=is_capped, functions=job.tools) for job in jobs]
+        lambda: [prepare(spec, config, under_total_cap=is_capped, functions=tools) for spec, tools in jobs()]
     )
     async with open_writer(_database(db)) as writer, open_runner(writer, setups, capacity) as runner:
         runs = [runner.start(setup).run for setup in setups]

@@ -21,6 +21,7 @@ MissCause = Literal[
     "provider",
 ]
 RUNNER_SILENT = "runner_silent"  # the one stop kind that is worked out on reading, and never stored
+ROUTINE_DONE = "replayed"  # the one stop kind with which a run succeeds and has no answer
 DriftKind = Literal["empty", "errors", "repeats", "cycle", "stale", "cache", "spend"]
 CallKind = Literal["step", "compaction"]
 ControlKind = Literal["kill", "pause", "continue", "limits", "note", "approve", "decline"]
@@ -188,6 +189,8 @@ class Run:
     @property
     def lacks_answer(self) -> bool:
         """It has ended without one. A run that fails after a resume still holds its partial answer."""
+        if self.stop_kind == ROUTINE_DONE:
+            return False
         return not self.is_live and (self.answer is None or self.status not in ("answered", "limit"))
 
     def elapsed(self, now: float) -> float:

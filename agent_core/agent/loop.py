@@ -10,6 +10,7 @@ from agent_core.agent.caller import Answered, Caller
 from agent_core.agent.checkpoints import Checkpoint, CheckpointKeeper
 from agent_core.agent.conversation import Conversation
 from agent_core.agent.outside_tools import OutsideTool
+from agent_core.agent.replaying import Player
 from agent_core.agent.setup import Setup
 from agent_core.agent.small_model import as_tool_call
 from agent_core.agent.steering import Steering
@@ -40,7 +41,7 @@ class Shared:
     """What a runner lends to each of its agents."""
 
     pool: BrowserPool
-    client: Client
+    client: Client | None  # None for a replay with no model
     tools: Mapping[str, OutsideTool]
     cache: bool  # runs may read each other's cached prompt, which would blur a comparison
 
@@ -73,13 +74,16 @@ class Agent:
         page = replace(page, approval=steering.approval if setup.spec.approve else None)
         self._toolbox = Toolbox(setup, steering, shared.tools, start.preamble.tools)
         self._browsing = Browsing(shared.pool, page, state, start.browser)
-        self._caller = Caller(shared.client, ledger, self._conversation, steering, setup.spec.stall_seconds)
+        self._caller = shared.client and Caller(
+ shared.client, ledger, self._conversation, steering, setup.spec.stall_seconds)
         self._keeper = CheckpointKeeper(state)
         self._answers = AnswerCheck(setup, state, self._conversation)
         self._unusable_replies = 0
 
     async def work(self) -> Ending:
-        await self._open()
+        if stop := await self._open():
+            return Ending(stop)
+        assert self._caller
         while True:
             await self._steering.wait_if_paused()
             for note in self._steering.take_notes():
@@ -91,7 +95,8 @@ class Agent:
     async def close(self) -> None:
         await self._browsing.close()
 
-    async def _open(self) -> None:
+    async def _open(self) -> Stop | None:
+        """Gives a stop if a routine leaves nothing for a model to do."""
         state, run = self._state, self._state.run
         await self._fit_to_server()
         if self._conversation.budget < self._setup.spec.history_budget:
@@ -104,8 +109,13 @@ class Agent:
         position = earlier[-1].position + 1 if earlier else 0
         lead = prompts.FOLLOWED if self._setup.spec.follows and not run.calls else prompts.RESUMED
         page = await self._browsing.open(position, lead if self._is_resumed else "")
-        await self._browsing.remember()
-        self._add(Turn(None, (page,)))
+        spec, turn, stop = self._setup.spec, Turn(None, (page,)), None
+        if spec.routine and not self._is_resumed:
+            turn, stop = await Player(spec, self._browsing, self._steering, page).play()
+        if spec.has_model:
+            await self._browsing.remember()
+            self._add(turn)
+        return stop
 
     async def _fit_to_server(self) -> None:
         setup, account = self._setup, self._setup.account

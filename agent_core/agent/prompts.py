@@ -98,5 +98,18 @@ def follow_up(question: str) -> str:
     )
 
 
+def replayed(done: Sequence[str], left: Sequence[str], failure: str | None) -> str:
+    def listed(steps: Sequence[str]) -> str:
+        return "".join(f"\n- {step}" for step in steps) or " none."
+
+    words = f"A saved routine has just done these steps of the task, so do not repeat them:{listed(done)}\n"
+    if failure is None:
+        return words + "That was all of it. Do whatever the task still needs, and answer from today's pages."
+    return (
+        f"{words}It stopped at {failure}\nThe steps that are left, as they were once done:{listed(left)}\n"
+        "Go on from the page below. If what a step was meant for is gone, say so: never use a look-alike."
+    )
+
+
 def note(text: str) -> str:
     return f"A note from the user: {text}"

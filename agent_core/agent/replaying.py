@@ -1,7 +1,7 @@
 """Doing a routine's steps, on the record, and telling a model that takes over how far they got."""
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from agent_core.agent import prompts
 from agent_core.agent.browsing import Browsing
@@ -17,14 +17,6 @@ from storage.records import Json
 MOST_REPEATS = 500
 
 
-@dataclass(frozen=True, slots=True)
-class Played:
-    stop: Stop
-    """How the run ends if no model goes on with it."""
-    turn: Turn
-    """For a model that does."""
-
-
 class StepFailed(Exception):
     pass
 
@@ -32,6 +24,7 @@ class StepFailed(Exception):
 class Player:
     def __init__(self, spec: RunSpec, browsing: Browsing, steering: Steering, opened: Result) -> None:
         """`opened` is the start page."""
+        self._spec = spec
         self._steps = steps_of(spec)
         self._browsing = browsing
         self._steering = steering
@@ -40,8 +33,9 @@ class Player:
         self._tables: list[Result] = []
         self._status = 0
 
-    async def play(self) -> Played:
-        done, where = 0, "the start page"
+    async def play(self) -> tuple[Turn, Stop | None]:
+        """What a model is told of it, and how the run ends unless a model is to go on."""
+        done, where, failure = 0, "the start page", None
         try:
             self._check(0)
             for step in self._steps:
@@ -49,12 +43,22 @@ class Player:
                 self._state.event("step", where)
                 await self._do(step, done)
                 done += 1
-            stop = stops.REPLAYED(f"{done} of {done} steps")
-        except StepFailed as failure:
-            stop = stops.STEP_FAILED(f"{where}: {failure}")
+        except StepFailed as error:
+            failure = f"{where}: {error}"
         steps = [self._in_words(step) for step in self._steps]
-        account = Result(prompts.replayed(steps[:done], steps[done:], stop.words))
-        return Played(stop, Turn(None, (account, *self._tables, self._page())))
+        account = Result(prompts.replayed(steps[:done], steps[done:], failure))
+        return Turn(None, (account, *self._tables, self._page())), self._stop(failure)
+
+    def _stop(self, failure: str | None) -> Stop | None:
+        assert self._spec.routine
+        if failure is None:
+            is_asked = self._spec.has_model and self._spec.routine["answers"]
+            count = len(self._steps)
+            return None if is_asked else stops.REPLAYED(f"{count:,} step{'s' * (count != 1)}")
+        if not self._spec.has_model:
+            return stops.STEP_FAILED(failure)
+        self._state.warn(f"the model takes over at {failure}")
+        return None
 
     async def _do(self, step: Step, index: int) -> None:
         arguments = step.arguments

@@ -37,6 +37,8 @@ def stored_spec(run: Run, changes: Limits) -> RunSpec:
 
 def follow_up_spec(run: Run, question: str, changes: Limits, answer_schema: Json | None = None) -> RunSpec:
     spec = stored_spec(run, changes)
+    if not spec.has_model:
+        raise SetupError(f"run {run.id} was a replay with no model to ask: replay it with --model")
     return replace(spec, task=question, answer_schema=answer_schema, follows=(*spec.follows, run.id))
 
 
@@ -75,6 +77,11 @@ async def take_over(writer: Writer, run: Run, setup: Setup, limits: Limits) -> R
         raise SetupError(
             f"run {run.id} has answered: `cachewatch rerun {run.id}` starts it afresh, "
             f"and `cachewatch follow {run.id} TEXT` asks it more"
+        )
+    if setup.spec.routine and not run.checkpoint and await queries.actions(writer.database, run.id):
+        raise SetupError(
+            f"run {run.id} stopped within its routine, whose later steps need the page as it was: "
+            f"`cachewatch rerun {run.id}` does all of them again"
         )
     if run.calls and not run.checkpoint:
         raise SetupError(f"run {run.id} is stored without the state that resuming needs, as exports are")

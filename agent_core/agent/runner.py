@@ -122,7 +122,7 @@ class Runner:
         steering = Steering(setup, state, misses, self._controls)
         is_compared = self._compares or state.run.study_id is not None
         tools = setup.tools.named(self._servers)
-        shared = Shared(self._pool, self._clients[setup.account], tools, cache=not is_compared)
+        shared = Shared(self._pool, self._clients.get(setup.account), tools, cache=not is_compared)
         agent = Agent(setup, steering, ledger, shared, saved, misses)
         task = asyncio.create_task(self._run_to_end(agent, steering))
         self._live[task] = steering
@@ -157,7 +157,7 @@ class Runner:
 @asynccontextmanager
 async def open_runner(writer: Writer, setups: Sequence[Setup], capacity: Capacity) -> AsyncIterator[Runner]:
     """Ready to start any of these setups. Leaving it interrupts the runs that are still live."""
-    accounts = {setup.account for setup in setups}
+    accounts = {setup.account for setup in setups if setup.spec.has_model}
     async with AsyncExitStack() as held:
         daily = await held.enter_async_context(oversee(writer, load_config()))
         # Importing an SDK takes as long as starting the browser, so the two go side by side.

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, get_args
 from urllib.parse import urlsplit
@@ -14,6 +15,7 @@ from agent_core.browser.secrets import Secrets
 from agent_core.config.settings import Config, ModelEntry
 from agent_core.errors import SetupError
 from agent_core.models.catalogue import Model, how_to_price
+from agent_core.models.pricing import Prices, Rates
 from agent_core.providers.client import NO_KEY, Account
 from agent_core.providers.lookup import look_up, parse_model
 from agent_core.providers.registry import api_for
@@ -24,6 +26,7 @@ from policies.presets import policy_named
 from storage.records import Limits
 
 MAX_TASK_CHARS = 100_000
+FREE = Prices("config", Rates.of(Decimal(0), Decimal(0), None, None, None))
 LEAST_BUDGET = 1000
 SMALL_MODEL_OUTPUT = 300  # tokens: a small model that starts to repeat itself does not stop
 
@@ -59,7 +62,7 @@ def prepare(
     _check_values(spec)
     if spec.small_model:  # it reads best what is right in front of it, as text
         spec = replace(spec, screenshots="off", page_pointers=bool(spec.page_pointers))
-    name = parse_model(spec.model)
+    name = parse_model(spec.model if spec.has_model else f"compatible:{spec.model}")
     try:
         policy = policy_named(spec.policy, spec.compact, spec.page_pointers)
     except ValueError as error:
@@ -75,6 +78,8 @@ def prepare(
     model = look_up(name, config, spec.base_url)
     if spec.small_model and not config.models.get(str(name), ModelEntry()).max_output:
         model = replace(model, traits=replace(model.traits, max_output=SMALL_MODEL_OUTPUT))
+    if not spec.has_model:
+        model, needs_key = replace(model, prices=FREE), False
     # A server of the user's own often costs nothing. A hosted model never runs without a cap.
     if model.prices is None and api_for(name.provider).provider.is_hosted:
         raise SetupError(how_to_price(name))

@@ -51,6 +51,8 @@ class WhatIf:
 async def what_if(
     database: Database, run: Run, model: str | None = None, budgets: Sequence[int] = OTHER_BUDGETS
 ) -> WhatIf:
+    if not run.calls and run.spec.get("routine"):
+        raise SetupError(f"run {run.id} was a replay that made no call, so there is nothing to price")
     name = parse_model(model or run.model)
     target = await asyncio.to_thread(look_up, name, load_config(), run.spec.get("base_url"))
     if target.prices is None:

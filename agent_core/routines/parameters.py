@@ -44,6 +44,8 @@ def parse_settings(settings: Iterable[str]) -> Values:
 def complete(routine: Routine, given: Mapping[str, str], known: list[str]) -> Values:
     """A value for each of the `known` parameters, but the start URL only if it was given."""
     for name, value in given.items():
+        if not isinstance(value, str):
+            raise SetupError(f"the value of {name} must be text, not {type(value).__name__}")
         if name in routine.secret_names:
             raise SetupError(f"{name} is a secret, and parameters are recorded: export it in the environment")
         if name not in known:

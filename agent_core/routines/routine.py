@@ -29,7 +29,7 @@ TARGETS = {
 # The run's settings that a routine keeps, under the names that `RunSpec` has for them.
 SETTINGS = (
     *("secrets", "allow_domains", "http_auth", "login", "upload_dir", "download_dir"),
-    *("ignore_certificate_errors", "screenshot_size", "answer_schema"),
+    *("ignore_certificate_errors", "approve", "screenshot_size", "instructions", "answer_schema"),
 )
 
 
@@ -109,7 +109,9 @@ class Routine(Table):
     upload_dir: str | None = None
     download_dir: str | None = None
     ignore_certificate_errors: bool = False
+    approve: bool = False
     screenshot_size: tuple[int, int] = (1280, 800)
+    instructions: str = ""
     answer_schema: str | None = None
     """As JSON, since TOML has no null."""
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from agent_core.errors import SetupError
@@ -28,7 +28,10 @@ class Saved:
 
 async def save_run(database: Database, run_id: str, path: Path) -> Saved:
     run = await queries.find_run(database, run_id)
-    saved = routine_from(run, await queries.actions(database, run.id))
+    # A follow-up goes on from the pages of the runs before it.
+    earlier = [await queries.find_run(database, each) for each in run.spec.get("follows", ())]
+    actions = [action for each in (*earlier, run) for action in await queries.actions(database, each.id)]
+    saved = routine_from(replace(run, task="\n".join(each.task for each in (*earlier, run))), actions)
     write_routine(saved.routine, path)
     return saved
 
@@ -57,7 +60,7 @@ def routine_from(run: Run, actions: Sequence[Action]) -> Saved:
     routine = Routine.model_validate(
         _settings(spec, secrets)
         | {key: earlier[key] for key in ("url",) if key in earlier}
-        | {"task": earlier.get("task") or template.text(run.task), "step": steps}
+        | {"task": earlier["task"] if "task" in earlier and not spec.follows else template.text(run.task), "step": steps}
         | {"parameters": earlier.get("parameters", {}) | template.added}
     )
     return Saved(routine, list(dict.fromkeys(notes + _cautions(routine, run.task, template.added))))

@@ -28,9 +28,8 @@ def replay_specs(
     """One for each row of values. The `given` settings override the routine's, and those the `defaults`."""
     routine = read_toml(path, Routine)
     settings = (defaults or {}) | _settings(routine, path) | given
-    if settings.get("model") is None and settings.get("base_url"):
-        raise SetupError("--base-url is for the model that takes over, so give --model too")
-    settings["model"] = settings.get("model") or NO_MODEL
+    if settings.get("model") is None:
+        settings |= {"model": NO_MODEL, "base_url": None, "small_model": False}
     routine = routine.model_copy(update={"secrets": list(settings.get("secrets", ()))})
     known = parameter_names(routine)
     if url := settings.pop("url", None):

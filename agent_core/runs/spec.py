@@ -12,6 +12,7 @@ from storage.rows import limits_from
 OnDrift = Literal["warn", "pause", "kill"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 DEFAULT_TOOL_SECONDS = 30.0
+NO_MODEL = "none"  # the model of a replay that was given none
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,8 +52,13 @@ class RunSpec:
     tool_seconds: float = DEFAULT_TOOL_SECONDS
     approve: bool = False
     follows: tuple[str, ...] = ()  # the runs whose history this one continues, the latest last
+    routine: Json | None = None  # to do first: see `routines.specs`
 
     sandbox: Json | None = None  # the options of the sandbox that serves `url` and `base_url`
+
+    @property
+    def has_model(self) -> bool:
+        return not (self.routine and self.model == NO_MODEL)
 
     def to_json(self) -> Json:
         cost = self.limits.cost

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from storage.records import Run, Status
+from storage.records import ROUTINE_DONE, Run, Status
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +36,8 @@ class Stopped(Exception):
 
 # Each limit brings a reason of its own: see `limits.py`.
 ANSWERED = StopReason("answered", "answered")
+REPLAYED = StopReason(ROUTINE_DONE, "answered", "replayed {}")
+STEP_FAILED = StopReason("step_failed", "failed", "stopped at {}")
 CLOSED = StopReason("closed", "closed")
 UNPRICED = StopReason("unpriced", "limit", "a cost limit cannot be held, since {}")
 KILLED = StopReason("killed", "killed", "killed by the user")

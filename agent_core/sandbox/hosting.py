@@ -26,7 +26,7 @@ async def hosted(specs: Sequence[RunSpec], options: Json) -> AsyncIterator[list[
             replace(
                 spec,
                 url=box.shop_url,
-                base_url=box.base_url(parse_model(spec.model).provider),
+                base_url=box.base_url(parse_model(spec.model).provider) if spec.has_model else None,
                 sandbox=options,
             )
             for spec in specs

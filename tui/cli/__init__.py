@@ -25,6 +25,8 @@ _COMMANDS = {
     "resume": "resume",
     "rerun": "resume",
     "follow": "follow",
+    "save": "routines",
+    "replay": "routines",
     "study": "study",
     "report": "report",
     "kill": "manage",

@@ -86,7 +86,7 @@ def replay(
     source = click.get_current_context().get_parameter_source
     given = {name: value for name, value in settings.items() if source(name) is ParameterSource.COMMANDLINE}
     if "model" not in given:
-        settings |= {"model": None, "base_url": None, "small_model": False}
+        settings["model"] = None
 
     async def work() -> int:
         from agent_core.routines.parameters import parse_settings
