@@ -10,6 +10,7 @@ from agent_core.browser.observation import BrowserLost, Observation
 from agent_core.browser.options import PageOptions
 from agent_core.browser.pool import BrowserPool
 from agent_core.browser.session import Session
+from agent_core.routines.routine import Step
 from agent_core.runs.state import RunState
 from policies.history import Image, Result, ToolCall
 from storage.records import Action, Json
@@ -18,6 +19,8 @@ MOST_REOPENINGS = 3
 
 
 class Browsing:
+    latest: Action  # that has ended
+
     def __init__(self, pool: BrowserPool, options: PageOptions, state: RunState, saved: Json | None) -> None:
         self.saved = saved  # the page and cookies, as of the latest `remember`
         self._pool = pool
@@ -34,20 +37,29 @@ class Browsing:
         return self._finish(action, began, await self._start(lead), None)
 
     async def act(
-        self, position: int, call: ToolCall, arguments: Json, *, last: bool, stored: bool = False
+        self, position: int, call: ToolCall, arguments: Json, *, last: bool, step: Step | None = None
     ) -> Result:
+        """`step` is the routine's, if the call is not a model's."""
         assert self._session
         state, action = self._state, self._action(position, call.name, call.arguments)
         state.writer.save(action)
-        state.doing(self._options.secrets.mask(" ".join([call.name, *map(str, arguments.values())]))[:200])
+        words = str(step) if step else " ".join([call.name, *map(str, arguments.values())])
+        state.doing(self._options.secrets.mask(words)[:200])
         await state.flush()  # so that, after a crash, the record shows what was under way
         began = time.monotonic()
         try:
-            seen = await self._session.act(call.name, arguments, last=last, stored=stored)
+            stored = step is not None and step.do == "collect"
+            seen = await self._session.act(call.name, arguments, last=last, wanted=step, stored=stored)
         except BrowserLost as lost:
             await self._give_up_session(lost)
             seen = replace(await self._start(f"{prompts.UNKNOWN_OUTCOME} {prompts.REOPENED}"), is_error=True)
+            seen = replace(seen, facts=(seen.facts or {}) | {"lost": True})
         return self._finish(action, began, seen, call.id)
+
+    def note(self, **facts: object) -> None:
+        """Add to the record of the latest action."""
+        self.latest.facts = (self.latest.facts or {}) | facts
+        self._state.writer.save(self.latest)
 
     async def remember(self) -> None:
         assert self._session
@@ -88,6 +100,7 @@ class Browsing:
         action.screenshot = state.packer.put_bytes(shot.jpeg) if shot else None
         action.collected, action.facts = seen.collected, seen.facts
         state.acted(action)
+        self.latest = action
         image = Image(b64encode(shot.jpeg).decode(), shot.width, shot.height) if shot else None
         return Result(seen.text, call_id, image, seen.is_error, seen.full_text)
 

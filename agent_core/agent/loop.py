@@ -75,7 +75,8 @@ class Agent:
         self._toolbox = Toolbox(setup, steering, shared.tools, start.preamble.tools)
         self._browsing = Browsing(shared.pool, page, state, start.browser)
         self._caller = shared.client and Caller(
- shared.client, ledger, self._conversation, steering, setup.spec.stall_seconds)
+            shared.client, ledger, self._conversation, steering, setup.spec.stall_seconds
+        )
         self._keeper = CheckpointKeeper(state)
         self._answers = AnswerCheck(setup, state, self._conversation)
         self._unusable_replies = 0

@@ -126,4 +126,6 @@ class Player:
     def _in_words(step: Step) -> str:
         if step.do == "collect":
             return f"collect {', '.join(step.arguments.get('fields', ()))}"
-        return f"{step} {json.dumps(step.model_extra, ensure_ascii=False) if step.model_extra else ''}".strip()
+        return (
+            f"{step} {json.dumps(step.model_extra, ensure_ascii=False) if step.model_extra else ''}".strip()
+        )

@@ -28,7 +28,7 @@ from agent_core.browser.reading import PageText, quote
 from agent_core.browser.refs import Refs
 from agent_core.browser.targets.describing import note_outcome, note_targets
 from agent_core.browser.targets.description import Targets
-from agent_core.browser.targets.finding import Call, check_question, pointed_at
+from agent_core.browser.targets.finding import Call, Missing, check_question, pointed_at
 from agent_core.browser.tools import offered_tools
 from agent_core.browser.view import Shown, View, search
 from agent_core.browser.windows import Windows
@@ -160,6 +160,7 @@ class Session:
             if not step.begun:  # else the report says all
                 step.fail(f"{step.name} was not done.")
         except (ActionError, BadCall) as error:
+            step.facts["missing"] = isinstance(error, Missing)
             step.fail(str(error))
         except (Error, TimeoutError) as error:
             step.fail(await self._recover(error))
@@ -258,7 +259,7 @@ class Session:
             title=self._title,
             screenshot=screenshot,
             is_error=step.failed,
-            facts=step.facts | note_outcome(self._browser, page),
+            facts=step.facts | note_outcome(self._browser, page, step.facts, step.wanted),
             collected=step.outcome.collected,
         )
 

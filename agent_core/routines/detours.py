@@ -80,7 +80,9 @@ class _Route:
             return move
         count, earlier = len(self.kept), list(self.kept)
         self.leave_dead_end()
-        if len(self.kept) < count and (not move.list_url or same_page(earlier[len(self.kept)].before.url, here.url)):
+        if len(self.kept) < count and (
+            not move.list_url or same_page(earlier[len(self.kept)].before.url, here.url)
+        ):
             here = earlier[len(self.kept)].before
         return replace(move, before=here, after=here)
 
@@ -134,10 +136,18 @@ def _joined_up(moves: Sequence[Move], start: Place) -> list[Move]:
         elif tool == "tabs":
             kept = {key: numbers[n] for key in ("switch", "close") if (n := move.step.get(key)) in numbers}
             if kept:
-                take(replace(move, step={"do": tool} | kept, after=move.after if move.after.tab in numbers else here))
+                take(
+                    replace(
+                        move,
+                        step={"do": tool} | kept,
+                        after=move.after if move.after.tab in numbers else here,
+                    )
+                )
             go_to(move.after)
         elif tool == "back":
-            leaves_file_or_tab = move.before.tab != move.after.tab or visited[here.tab][-2:-1] == [move.after.url]
+            leaves_file_or_tab = move.before.tab != move.after.tab or visited[here.tab][-2:-1] == [
+                move.after.url
+            ]
             take(move) if move.before == here and leaves_file_or_tab else go_to(move.after)
         else:
             if tool != "navigate":

@@ -31,14 +31,18 @@ def _name(move: Move) -> str:
 
 def _repeat_loading(kept: list[Move]) -> None:
     """Clicks on "Load more" until it went, or scrolls until they brought nothing."""
-    tail = list(takewhile(lambda move: move.kind == "look" or _MORE.search(_name(move)), reversed(kept)))[::-1]
+    tail = list(takewhile(lambda move: move.kind == "look" or _MORE.search(_name(move)), reversed(kept)))[
+        ::-1
+    ]
     clicks = [move for move in tail if move.step["do"] == "click"]
     scrolls = [move for move in tail if move.step["do"] == "scroll"]
     if clicks and clicks[-1].facts.get("again") is False and len({_name(move) for move in clicks}) == 1:
         first, step = clicks[0], clicks[0].step
     elif not clicks and any(m.changed_the_text for m in scrolls) and not scrolls[-1].changed_the_text:
         first = next(move for move in scrolls if move.changed_the_text)
-        step = {"do": "scroll", "direction": "bottom"} | {k: v for k, v in first.step.items() if k in ("on", "text")}
+        step = {"do": "scroll", "direction": "bottom"} | {
+            k: v for k, v in first.step.items() if k in ("on", "text")
+        }
     else:
         return
     start = next(n for n, move in enumerate(kept) if move is first)
@@ -52,7 +56,10 @@ def _across_pages(kept: list[Move], last: Move) -> Move:
     start, path, fields = len(kept), last.step["list"]["path"], last.step["fields"].keys()
     while start >= 2 and kept[start - 1].kind == "away" and _NEXT.fullmatch(_name(kept[start - 1])):
         page = kept[start - 2]
-        if not (_takes_whole_list(page) and (page.step["list"]["path"], page.step["fields"].keys()) == (path, fields)):
+        if not (
+            _takes_whole_list(page)
+            and (page.step["list"]["path"], page.step["fields"].keys()) == (path, fields)
+        ):
             break
         start -= 2
     if start == len(kept):

@@ -58,7 +58,7 @@ def going_to(place: Place, before: Place) -> Move:
 
 
 def read_moves(actions: Sequence[Action], played: Sequence[Json], notes: list[str]) -> list[Move]:
-    """`played` are the steps of the routine that the run began with. `notes` gains what the user should know."""
+    """`played` are the steps of the routine that the run began with. `notes` is added to."""
     moves: list[Move] = []
     place, rows = Place(), 0
     for action in actions:
@@ -98,9 +98,10 @@ def _moves_of(action: Action, before: Place, after: Place, notes: list[str]) -> 
         yield Move({"do": "dialog", "asks": facts["asks"], "accept": False}, "work", before, before)
     if action.state == "started" or facts.get("lost"):
         notes.append(f"The {name} of call {action.call} is left out, though it may have taken effect.")
-    elif action.state == "done" or (before != after and name in ("navigate", "click", "back")):
-        if move := _move(action, before, after):
-            yield move
+        return
+    had_effect = action.state == "done" or (before != after and name in ("navigate", "click", "back"))
+    if had_effect and (move := _move(action, before, after)):
+        yield move
 
 
 def _move(action: Action, before: Place, after: Place) -> Move | None:
@@ -127,8 +128,8 @@ def _step(action: Action) -> Json:
     pointing = pointing_arguments(name)
     if action.facts is None and name not in ("navigate", "back", "wait"):
         raise SetupError(
-            f"run {action.run_id} was stored by an earlier release, which did not record what its {name} acted "
-            f"on: `cachewatch rerun {action.run_id}` makes a run that can be saved"
+            f"run {action.run_id} was stored by an earlier release, which did not record what its {name} "
+            f"acted on: `cachewatch rerun {action.run_id}` makes a run that can be saved"
         )
     step = {"do": name}
     for key in ("on", "to", "focus"):

@@ -78,7 +78,9 @@ def read_rows(path: Path, known: list[str]) -> list[Values]:
             for delimiter in ",;\t"
             for row in filled_rows(text, delimiter)[:10]
         ]
-        count, _, line, _, delimiter = max(headers, key=lambda fit: (fit[0], fit[2], fit[3]), default=(0,) * 5)
+        count, _, line, _, delimiter = max(
+            headers, key=lambda fit: (fit[0], fit[2], fit[3]), default=(0,) * 5
+        )
         if not count:
             raise SetupError(f"{path} needs a header that names the routine's parameters: {', '.join(known)}")
         header, *rows = [row for row in filled_rows(text, str(delimiter), strict=True) if row.line >= -line]

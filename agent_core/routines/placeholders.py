@@ -36,7 +36,7 @@ def names_in(text: str) -> list[str]:
 
 
 def filled(text: str, values: Mapping[str, str], is_address: bool = False) -> str:
-    """A name with no value is a secret's, and stays. In an address a value is escaped, unless it begins it."""
+    """A name with no value is a secret's, and stays. A value is escaped within an address."""
 
     def value(hit: re.Match[str]) -> str:
         if not hit[1]:

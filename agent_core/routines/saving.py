@@ -46,11 +46,15 @@ def routine_from(run: Run, actions: Sequence[Action]) -> Saved:
 
     moves = read_moves(actions, earlier.get("step", []), notes)
     kept = without_detours(moves, [str(row["url"]) for row in rows])
-    if left_out := [move for move in moves if move.kind == "away" and not any(move.step is m.step for m in kept)]:
+    if left_out := [
+        move for move in moves if move.kind == "away" and not any(move.step is m.step for m in kept)
+    ]:
         addresses = list(dict.fromkeys(move.address for move in left_out))
         more = f" and {len(addresses) - 5} more" * (len(addresses) > 5)
         notes.append(f"Left out, since they were only looked at: {', '.join(addresses[:5])}{more}")
-    kept = _without_idle_looks(with_whole_lists(kept), {cell for row in rows for cell in row.values() if cell})
+    kept = _without_idle_looks(
+        with_whole_lists(kept), {cell for row in rows for cell in row.values() if cell}
+    )
     if len(kept) > MAX_STEPS:
         raise SetupError(f"run {run.id} has {len(kept):,} steps, and a routine holds at most {MAX_STEPS:,}")
 
@@ -60,7 +64,10 @@ def routine_from(run: Run, actions: Sequence[Action]) -> Saved:
     routine = Routine.model_validate(
         _settings(spec, secrets)
         | {key: earlier[key] for key in ("url",) if key in earlier}
-        | {"task": earlier["task"] if "task" in earlier and not spec.follows else template.text(run.task), "step": steps}
+        | {
+            "task": earlier["task"] if "task" in earlier and not spec.follows else template.text(run.task),
+            "step": steps,
+        }
         | {"parameters": earlier.get("parameters", {}) | template.added}
     )
     return Saved(routine, list(dict.fromkeys(notes + _cautions(routine, run.task, template.added))))
@@ -82,7 +89,10 @@ def _without_idle_looks(moves: Sequence[Move], cells: set[str]) -> list[Move]:
         text = move.step.get("text") if move.step["do"] == "wait" and not move.is_played else None
         if text and any(text.casefold() in cell.casefold() for cell in cells):
             move.step, text = {"do": "wait", "seconds": 2}, None
-        reveals = move.step["do"] in ("hover", "tabs")  # a button that shows on hover is in the text all along
+        reveals = move.step["do"] in (
+            "hover",
+            "tabs",
+        )  # a button that shows on hover is in the text all along
         if move.kind != "look" or text or reveals or move.changed_the_text:
             kept.append(move)
     return kept

@@ -44,7 +44,9 @@ def replay_specs(
         stored = {"file": routine.to_json(), "name": path.name, "values": values, "answers": answers}
         task = filled(routine.task, values).strip() or f"Do the steps of the routine {path.name}."
         is_simulated = routine.sandbox and start is None
-        specs.append(RunSpec(task, url=start, routine=stored, sandbox={} if is_simulated else None, **settings))
+        specs.append(
+            RunSpec(task, url=start, routine=stored, sandbox={} if is_simulated else None, **settings)
+        )
         _check_steps(specs[-1], path)
     return specs
 

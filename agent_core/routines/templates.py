@@ -16,7 +16,9 @@ _ENTERED = {"type": "text", "select": "option", "dialog": "text"}
 class Template:
     """Takes a run's moves in order, since a value counts as a parameter's only once it has been entered."""
 
-    def __init__(self, task: str, start_url: str | None, secrets: Collection[str], values: dict[str, str]) -> None:
+    def __init__(
+        self, task: str, start_url: str | None, secrets: Collection[str], values: dict[str, str]
+    ) -> None:
         """`values` are those of the routine that the run replayed, if any."""
         self.added: dict[str, str] = {}
         self._values = {name: value for name, value in values.items() if name != START_URL}
@@ -31,11 +33,13 @@ class Template:
         if move.is_played:
             self._entered.update(names_in(move.step.get(key, "")))
             return move.step
-        step = {key: self._with_task_phrases(key, value, move) for key, value in move.step.items()}
+        step: Json = {name: self._with_task_phrases(name, value, move) for name, value in move.step.items()}
         written = changed(step, self.text)
         for target in ("on", "to", "focus"):
             if "context" in written.get(target, ()):
-                written[target]["context"] = self._by_parameter(written[target]["context"], move.facts[target])
+                written[target]["context"] = self._by_parameter(
+                    written[target]["context"], move.facts[target]
+                )
         if fixed := {"direction", "how", "key", "file"} & step.keys():
             written |= {name: escaped(step[name], self._secrets) for name in fixed}
         if value := step.get(key):

@@ -1,4 +1,4 @@
-"""A routine as TOML. The libraries give each element a table of its own, and a step reads best in few lines."""
+"""A routine as TOML. The libraries give each element a table of its own, which makes a step hard to read."""
 
 import json
 import re
@@ -12,7 +12,9 @@ from agent_core.routines.routine import Routine
 from storage.records import Json
 
 LINE_CHARS = 110
-_HEADING = "# A cachewatch routine. `cachewatch replay FILE` does its steps, and --set NAME=VALUE fills {{NAME}}."
+_HEADING = (
+    "# A cachewatch routine. `cachewatch replay FILE` does its steps, and --set NAME=VALUE fills {{NAME}}."
+)
 _FIRST_KEYS = ("do", "on", "to", "focus")
 
 

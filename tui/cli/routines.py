@@ -38,7 +38,11 @@ def save(run_id: str, file: Path, db: Path) -> None:
 
     saved = read(db, lambda database: save_run(database, run_id, file))
     parameters = ", ".join(saved.routine.parameters) or "none"
-    say(one_line(f"Saved {plural(len(saved.routine.step), 'step')} to {file}. Parameters: {parameters}.", 2000))
+    say(
+        one_line(
+            f"Saved {plural(len(saved.routine.step), 'step')} to {file}. Parameters: {parameters}.", 2000
+        )
+    )
     for note in saved.notes:
         click.echo(one_line(note, 1000), err=True)
 
@@ -92,7 +96,9 @@ def replay(
         from agent_core.routines.parameters import parse_settings
         from agent_core.routines.specs import replay_specs
 
-        specs = replay_specs(file, rows or [{}], parse_settings(values), given, settings, answers=not no_answer)
+        specs = replay_specs(
+            file, rows or [{}], parse_settings(values), given, settings, answers=not no_answer
+        )
         async with nullcontext(specs) if specs[0].sandbox is None else in_sandbox(specs, {}) as ready:
             return await run_specs(db, ready, capacity, as_json)
 

@@ -1,5 +1,6 @@
 """Noting what an action is about to act on, while the page still shows it."""
 
+import json
 import re
 from contextlib import suppress
 from typing import Any
@@ -15,6 +16,7 @@ from agent_core.browser.observation import ActionError
 from agent_core.browser.reading import REF, PageText
 from agent_core.browser.refs import Target
 from agent_core.browser.targets.candidates import Candidate, describe, rivals_of
+from agent_core.browser.targets.description import Targets
 from agent_core.browser.targets.finding import frame_name
 from storage.records import Json
 
@@ -40,15 +42,22 @@ async def note_targets(browser: Browser, tool: str, arguments: dict[str, Any]) -
     return noted
 
 
-def note_outcome(browser: Browser, page: PageText | None) -> Json:
-    """What `save` needs to tell a detour from a step that mattered."""
-    outcome: Json = {"tab": browser.windows.number, "asking": browser.windows.dialogs.message}
-    if page:
-        text = "\n".join(page.lines)
-        outcome |= {
-            "status": page.status,
-            "text": crc32(re.sub(rf"\[{REF}\]", "", text).encode(errors="replace")),
-        }
+def note_outcome(browser: Browser, page: PageText | None, noted: Json, wanted: Targets | None) -> Json:
+    """What tells a detour from a step that mattered, and a list's end from its middle."""
+    windows = browser.windows
+    outcome: Json = {
+        "tab": windows.number,
+        "asking": windows.dialogs.message,
+        "rows": len(browser.table.rows),
+    }
+    if page is None:
+        return outcome
+    text = re.sub(rf"\[{REF}\]", "", "\n".join(page.lines))
+    outcome |= {"status": page.status, "text": crc32(text.encode(errors="replace"))}
+    if on := wanted.on.to_json() if wanted and wanted.on else (noted.get("on") or {}).get("description"):
+        control = re.escape(f"{on['role']} {json.dumps(on['name'], ensure_ascii=False)}")
+        if on["role"] in ("link", "button", "clickable"):
+            outcome["again"] = bool(re.search(rf"{control}(?! \([^)]*disabled)", text))
     return outcome
 
 

@@ -25,6 +25,10 @@ POLL_SECONDS = 0.2
 Call = partial[Coroutine[Any, Any, str | Outcome]]
 
 
+class Missing(ActionError):
+    """Nothing on the page fits the description, or what fits is disabled."""
+
+
 def check_question(browser: Browser, tool: str, wanted: Targets) -> None:
     asked = browser.windows.dialogs.message
     if asked is not None and (tool != "dialog" or wanted.asks not in (None, asked)):
@@ -102,7 +106,7 @@ async def _find_one(browser: Browser, wanted: Description) -> Target:
         others += len(candidates)
     if not found:
         elsewhere = f" Others of that name, in another context: {others}." if others else ""
-        raise ActionError(f"{name} is missing from the page.{elsewhere}")
+        raise Missing(f"{name} is missing from the page.{elsewhere}")
     number, count = wanted.position or (1, 1)
     if len(found) != count or number > count:
         raise ActionError(f"{name} is ambiguous: the page has {len(found)} such, not {count}.")
@@ -110,7 +114,7 @@ async def _find_one(browser: Browser, wanted: Description) -> Target:
     if (facts := await script.call(frame, "inspect", candidate.ref)) is None:
         raise ActionError(f"{name} has left the page.")
     if facts["disabled"]:
-        raise ActionError(f"{name} is disabled.")
+        raise Missing(f"{name} is disabled.")
     return Target(name, frame, candidate.ref, facts, path)
 
 

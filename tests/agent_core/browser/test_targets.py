@@ -68,7 +68,9 @@ class Days:
 @pytest.fixture
 def days(visit):
     async def begin(**options):
-        return Days(await visit("<p>Start", deadlines={"target": 0} | options.pop("deadlines", {}), **options))
+        return Days(
+            await visit("<p>Start", deadlines={"target": 0} | options.pop("deadlines", {}), **options)
+        )
 
     return begin
 
