@@ -12,9 +12,7 @@ from agent_core.routines.routine import Routine
 from storage.records import Json
 
 LINE_CHARS = 110
-_HEADING = (
-    "# A cachewatch routine. `cachewatch replay FILE` does its steps, and --set NAME=VALUE fills {{NAME}}."
-)
+_HEADING = "# A cachewatch routine. `cachewatch replay FILE` does its steps, and --set changes a parameter."
 _FIRST_KEYS = ("do", "on", "to", "focus")
 
 

@@ -106,7 +106,6 @@ async def test_a_run_is_saved_replayed_on_todays_pages_and_mended(shop, tmp_path
             [first] = await api.run(api.Job("Price each lamp.", url=shop.url, secrets=["PASSWORD"], **hosted))
         assert (await cachewatch("save", first["id"], file)).status == 0
         text = file.read_text()
-        print(text)
         assert [step["do"] for step in tomllib.loads(text)["step"]] == ["type", "type", "click", "collect"]
         assert not re.search(rf"{PASSWORD}|recorded|3\.50|Model 0", text)
 
