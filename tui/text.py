@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from storage.records import Run, Tokens
+from storage.records import Row, Run, Tokens
 
 # Controls could drive the terminal, direction marks could reorder a line, and surrogates cannot be printed.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -18,6 +18,11 @@ def clean(text: str) -> str:
 def one_line(text: str, width: int = 200) -> str:
     line = " ".join(clean(text[: width * 4]).split())
     return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def table_size(rows: list[Row]) -> str:
+    nulls = sum(text is None for row in rows for text in row.values())
+    return plural(len(rows), "row") + f" with {plural(nulls, 'null cell')}" * bool(nulls)
 
 
 def unverified_note(run: Run) -> str:

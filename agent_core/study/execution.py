@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 
 from agent_core.agent.runner import Runner
 from agent_core.agent.setup import Setup
@@ -42,6 +43,8 @@ async def start_runs(
     """
     await _clear_old_queue(writer, study, progress)
     runner.total.used = spent_at_most(progress.runs)
+    if any("collect" not in run.spec for run in progress.runs):  # it began before there was such a tool
+        setups = {key: _without_collect(setup) for key, setup in setups.items()}
     started = [runner.start(setups[cell.condition], study.id, cell.key) for cell in progress.to_run]
     unfinished = {one.done: one.state for one in started}
 
@@ -58,6 +61,10 @@ async def start_runs(
         task.add_done_callback(when_done)
     await writer.flush()
     return [one.run for one in started]
+
+
+def _without_collect(setup: Setup) -> Setup:
+    return replace(setup, spec=replace(setup.spec, collect=False), page=replace(setup.page, collect=False))
 
 
 def _mark_killed_with_study(states: list[RunState]) -> None:

@@ -1,5 +1,6 @@
 """What one run of a study achieved, worked out from its record."""
 
+import json
 import re
 from dataclasses import dataclass
 
@@ -19,11 +20,11 @@ _CALL_ID = re.compile(r'"(?:call_)?id":"[^"]*",')  # without their ids, tool cal
 
 @dataclass(frozen=True, slots=True)
 class Score:
-    found: int  # in the answer
+    found: int  # in the answer or the table
     total: int
     seen: int  # on any page that the model was sent
     kept: int  # in the last request
-    missing: list[Fact]  # from the answer
+    missing: list[Fact]  # from both
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +82,8 @@ class MetricsReader:
                 if block.section == "messages" and block.kind != "image":
                     kept |= scorer.facts_in(_CALL_ID.sub("", block.text))
         found = scorer.facts_in(run.answer or "")
+        if run.table_rows:
+            found |= scorer.facts_in(json.dumps(run.table_rows, ensure_ascii=False))
         return Score(len(found), scorer.reference.total, len(seen), len(kept), scorer.missing(found))
 
 

@@ -17,6 +17,7 @@ from tui.export.csv_rows import write_table
 from tui.export.files import new_file
 from tui.export.jsonl import write_lines
 from tui.export.selection import Selection, select, select_dates
+from tui.export.table import write_collected
 from tui.text import clean, plural
 
 FORMATS = ("jsonl", "csv", "db")
@@ -34,8 +35,11 @@ FORMATS = ("jsonl", "csv", "db")
 @click.option(
     "-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="A new file. Default: stdout."
 )
+@click.option("--table", is_flag=True, help="Write the table that the run collected, as CSV.")
 @options.database_option
-def export(id_prefix: str | None, dates: str, form: str | None, output: Path | None, db: Path) -> None:
+def export(
+    id_prefix: str | None, dates: str, form: str | None, output: Path | None, table: bool, db: Path
+) -> None:
     """Write a run, a study or a range of dates as JSON Lines, CSV or a small database.
 
     The database holds requests and screenshots too. No export holds the browser's cookies or local storage.
@@ -44,12 +48,14 @@ def export(id_prefix: str | None, dates: str, form: str | None, output: Path | N
         raise SetupError("give either a RUN or STUDY, or a range of dates with --since and --until")
     wanted = parse_search(dates, time.time())
     file = None if output == Path("-") else output
-    form = form or (file.suffix[1:].lower() if file else "jsonl")
+    form = form or (file.suffix[1:].lower() if file else "csv" if table else "jsonl")
+    if table and form != "csv":
+        raise SetupError("--table writes CSV: give a file that ends in .csv, or --format csv")
     if form not in FORMATS:
         raise SetupError(f"{file} does not end in .jsonl, .csv or .db: give --format")
     if form == "db" and not file:
         raise SetupError("a database needs a file: give --output FILE.db")
-    write_text = write_table if form == "csv" else write_lines
+    write_text = write_collected if table else write_table if form == "csv" else write_lines
 
     async def write(database: Database) -> None:
         async with database.snapshot():

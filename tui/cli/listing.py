@@ -14,7 +14,7 @@ from storage.database import Database
 from storage.documents import Loader
 from storage.records import Call, Run
 from tui.cli import options
-from tui.cli.output import headline, say, say_json, say_table
+from tui.cli.output import headline, say, say_collected, say_json, say_table
 from tui.cli.reading import read
 from tui.text import (
     cache_share,
@@ -141,6 +141,8 @@ async def _describe(database: Database, run: Run) -> None:
         say(f"\n{run.answer}")
     if note := unverified_note(run):
         say(f"\n{note}")
+    if run.table_rows:
+        say_collected(run.id, run.table_rows)
 
 
 def _call_row(call: Call, run: Run) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from agent_core.runs.summary import run_json
-from storage.records import Run
+from storage.records import Row, Run
 from tui.text import (
     cache_share,
     clean,
@@ -17,8 +17,12 @@ from tui.text import (
     one_line,
     plural,
     status_and_reason,
+    table_size,
     unverified_note,
 )
+
+PRINTED_ROWS = 50
+PRINTED_CELL = 60
 
 
 def say(text: str = "") -> None:
@@ -41,6 +45,17 @@ def say_table(header: Sequence[str], rows: Sequence[Sequence[str]], right: Seque
         say("  ".join(cells).rstrip())
 
 
+def say_collected(run_id: str, rows: list[Row]) -> None:
+    """The start of a run's table, with long cells cut."""
+    cells = [[text or "null" for text in row.values()] for row in rows[:PRINTED_ROWS]]
+    say()
+    say_table(
+        list(rows[0]), [[url, *(one_line(text, PRINTED_CELL) for text in rest)] for url, *rest in cells]
+    )
+    shown = f", of which these are the first {PRINTED_ROWS}" * (len(rows) > PRINTED_ROWS)
+    say(f"The table has {table_size(rows)}{shown}. `cachewatch export {run_id} --table` gives it as CSV.")
+
+
 def headline(run: Run) -> str:
     status = status_and_reason(run, "{} ({})")
     figures = (
@@ -59,9 +74,12 @@ def say_results(runs: Sequence[Run], as_json: bool) -> int:
             click.echo(clean(headline(run)), err=True)
             if run.answer is not None:
                 say(run.answer)
+            if run.table_rows:
+                say_collected(run.id, run.table_rows)
             if note := unverified_note(run):
                 click.echo(note, err=True)
         else:
-            lines = f"== {headline(run)}", run.answer or "(no answer)", unverified_note(run)
+            table = f"Its table has {table_size(run.table_rows)}." if run.table_rows else None
+            lines = f"== {headline(run)}", run.answer or "(no answer)", table, unverified_note(run)
             say("\n".join(filter(None, lines)) + "\n")
     return int(any(run.lacks_answer for run in runs))

@@ -19,12 +19,16 @@ from tui.mcp.arguments import Limit, Offset, RunId, Search, StudyId
 from tui.mcp.replies import page, reply, untrusted
 
 MOST_COMPARED = 10
-RUN_TEXTS = ("task", "answer", "reason", "drift")
+SHOWN_ROWS = 50
+RUN_TEXTS = ("task", "answer", "table", "reason", "drift")
 
 
-def listed_run(run: Run) -> Json:
+def listed_run(run: Run, rows: int = 0) -> Json:
+    """With only the first `rows` of its table."""
     fields = run_json(run) | {
         "study": run.study_id,
+        "table": run.table_rows and run.table_rows[:rows],
+        "table_rows": len(run.table_rows or ()),
         "wasted_usd": None if run.cost is None else usd(run.wasted),
     }
     return untrusted(fields | {"notice": run.notice}, *RUN_TEXTS, "notice")
@@ -60,7 +64,10 @@ async def list_runs(
 
 
 async def get_run(database: Database, run: RunId) -> str:
-    """One run: its outcome, answer, tokens, cost and limits, and advice on what cost it the most."""
+    """One run: its outcome, answer, tokens, cost and limits, and advice on what cost it the most.
+
+    Of the `table_rows` rows that it collected, this gives the first; get_table gives them all.
+    """
     found = await queries.find_run(database, run)
     advice = [
         {"problem": item.problem, "fix": item.fix, "wasted_usd": usd(item.wasted), "calls": item.calls}
@@ -72,7 +79,17 @@ async def get_run(database: Database, run: RunId) -> str:
         "history_budget": found.spec.get("history_budget"),
         "policy_choice": found.choice,
     }
-    return reply(listed_run(found) | settings | await _cache_history(database, found) | {"advice": advice})
+    return reply(
+        listed_run(found, SHOWN_ROWS) | settings | await _cache_history(database, found) | {"advice": advice}
+    )
+
+
+async def get_table(database: Database, run: RunId, offset: Offset = 0, limit: Limit = 100) -> str:
+    """The rows that a run collected from pages, one for each link. A null cell was not on its page."""
+    found = await queries.find_run(database, run)
+    rows = found.table_rows or []
+    listed = [{"untrusted": row} for row in rows[offset : offset + limit + 1]]
+    return page(about(found) | {"table_rows": len(rows)}, "rows", listed, offset, limit)
 
 
 async def compare_runs(

@@ -21,6 +21,7 @@ Tool = Callable[..., Awaitable[Any]]
 TOOLS: tuple[Tool, ...] = (
     runs.list_runs,
     runs.get_run,
+    runs.get_table,
     runs.compare_runs,
     runs.what_if,
     spend.get_spend,

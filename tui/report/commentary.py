@@ -14,7 +14,7 @@ SIMULATED = (
 )
 KEY = (
     "Figures are medians, with the range where runs differ. A budget is the characters of history kept. "
-    "A correct run has every fact in its answer. "
+    "A correct run has every fact in its answer or its table. "
     "Cheaper and Faster are the baseline's median over the condition's, so below 1× is worse.",
     "≥ is a lower bound: some of the baseline's runs were stopped before they finished. ≤ is an upper bound: "
     "some of the condition's were. ~ before a ratio: both were, so it bounds nothing.",
