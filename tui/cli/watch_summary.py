@@ -80,8 +80,8 @@ async def _findings(database: Database, runs: Sequence[Run]) -> list[Advice]:
     merged: dict[str, Advice] = {}
     for run in runs:
         for advice in await advise(database, run):
-            known = merged.get(advice.fix)
-            merged[advice.fix] = (
+            known = merged.get(advice.problem)
+            merged[advice.problem] = (
                 replace(known, wasted=total_of([known.wasted, advice.wasted])) if known else advice
             )
     return sorted(merged.values(), key=lambda advice: advice.wasted or 0, reverse=True)
