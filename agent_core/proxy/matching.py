@@ -2,8 +2,9 @@
 
 import json
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from hashlib import blake2b
 from itertools import islice, pairwise, takewhile, zip_longest
 from typing import Any
@@ -72,7 +73,7 @@ class Matcher:
             "first": [self._first_pieces if self.has_moved else None, list(self._first_turns)],
             "last": [last.pieces, last.turns, last.joints[-1:]],
             "ids": list(self._ids),
-            "phrases": self._phrases if with_phrases else [],
+            "phrases": list(self._phrases) if with_phrases else [],
             "is_answered": self.is_answered,
         }
 
@@ -83,7 +84,7 @@ class Matcher:
         if first_pieces is not None:
             matcher._first_pieces, matcher._first_turns = tuple(first_pieces), frozenset(first_turns)
         matcher._ids.extend(stored["ids"])
-        matcher._phrases, matcher.is_answered = stored["phrases"], stored["is_answered"]
+        matcher._phrases, matcher.is_answered = _with_inner_words(stored["phrases"]), stored["is_answered"]
         return matcher
 
     @property
@@ -96,7 +97,7 @@ class Matcher:
 
     def follow(self, request: Shape) -> None:
         self._last = request
-        self._phrases: list[str] = []
+        self._phrases: dict[str, frozenset[str]] = {}  # each with its inner words
         self.is_answered = False
 
     def note_reply(self, reading: Reading) -> None:
@@ -111,12 +112,11 @@ class Matcher:
         lines = (line.strip()[:PHRASE_CHARS] for row in zip_longest(*fields, fillvalue="") for line in row)
         # What the request already held proves nothing by coming back.
         phrases = (line for line in lines if len(line) >= SHORTEST_PHRASE and line not in self._last.newest)
-        self._phrases = list(dict.fromkeys(islice(phrases, MOST_MARKS)))
+        self._phrases = _with_inner_words(islice(phrases, MOST_MARKS))
 
     def expect(self, phrase: str) -> None:
         """Something else that the agent was told, and may quote."""
-        if phrase not in self._phrases:
-            self._phrases.append(phrase)
+        self._phrases |= _with_inner_words([phrase])
 
     def forget_text(self) -> None:
         self._last = replace(self._last, newest="")
@@ -145,7 +145,9 @@ class Matcher:
             return True
         if request.turns and request.turns[-1] in request.turns[:-1]:
             return False  # a reply that the model keeps giving may be any conversation's
-        return sum(phrase in request.newest for phrase in self._phrases) >= phrases
+        # The words rule most phrases out, or a long request would be searched once for every conversation.
+        likely = (phrase for phrase, words in self._phrases.items() if words <= _words_in(request.newest))
+        return sum(phrase in request.newest for phrase in likely) >= phrases
 
     def _goes_on(self, request: Shape, start: int) -> bool:
         """Whether the request is a step further, even if it does not quote the reply as it was given."""
@@ -164,6 +166,16 @@ class Matcher:
         if last.turns:
             return last.turns[-1] not in self._first_turns and last.turns[-1] in request.held
         return not request.turns and start > shared_length(request.pieces, self._first_pieces)
+
+
+def _with_inner_words(phrases: Iterable[str]) -> dict[str, frozenset[str]]:
+    """A phrase's first and last word may be only a part of one where it is quoted."""
+    return {phrase: frozenset(phrase.split()[1:-1]) for phrase in phrases}
+
+
+@lru_cache(maxsize=1)
+def _words_in(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 def _hash(digest: bytes) -> int:

@@ -9,8 +9,9 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import aiohttp
+from aiohttp import web
 
-from tests.agent_core.proxy.rig import BODY, before_stub
+from tests.agent_core.proxy.rig import BODY, REPLY, before_stub
 from tests.agent_core.proxy.test_caps import ASK, CAP, CHAT, GPT, RESPONSES, Provider, capped
 from tests.benchmarks.tables import print_table
 
@@ -63,11 +64,18 @@ async def billed(client, script, cap):
 
 async def growth_row():
     dice, times = random.Random(1), []
+
+    def words(count):
+        return " ".join(f"w{dice.randrange(10**6)}" for _ in range(count))
+
+    async def answer(request):
+        text = "\n".join(words(9) for _ in range(9))
+        return web.json_response(REPLY | {"content": [{"type": "text", "text": text}]})
+
     with TemporaryDirectory() as folder:
-        async with before_stub(Path(folder)) as rig:
-            for n in range(NAMED_CALLS):
-                system = " ".join(f"w{dice.randrange(10**6)}" for _ in range(2000))
-                body = BODY | {"system": system, "messages": [{"role": "user", "content": f"Case {n}."}]}
+        async with before_stub(Path(folder), answer) as rig:
+            for _ in range(NAMED_CALLS):
+                body = BODY | {"system": words(2000), "messages": [{"role": "user", "content": words(1200)}]}
                 start = time.process_time()
                 await rig.post(body, "/run/job/v1/messages")
                 times.append(time.process_time() - start)

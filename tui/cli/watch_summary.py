@@ -11,6 +11,7 @@ from tui.cli.check import Verdict, threshold_verdicts, verdict_line
 from tui.cli.proxy import say_aside
 from tui.text import cache_share, dollars, plural, repair_words
 
+MOST_ADVISED = 20  # runs, those that wasted most; advice on each looks through all the others
 NO_CALL = "made no call through ANTHROPIC_BASE_URL or OPENAI_BASE_URL"
 
 
@@ -49,11 +50,14 @@ async def _say_figures(database: Database, name: str, runs: Sequence[Run]) -> No
         f"cost {dollars(whole.cost, whole.estimated)}, cache {cache_share(whole.tokens)}, "
         f"wasted {dollars(wasted if is_known or wasted else None)}{'; simulated' * whole.simulated}"
     )
+    if notice := next((run.notice for run in runs if run.estimated and run.notice), None):
+        say_aside(f"Note: {notice}")
     savings = [run.repair_saving for run in runs if run.repair_saving is not None]
     if words := repair_words(total_of(savings) if savings else None, whole.repaired):
         say_aside(words)
     if findings:
-        say_aside(f"{dollars(findings[0].wasted)} lost: {findings[0].problem}")
+        at_least = "At least " if len(runs) > MOST_ADVISED else ""
+        say_aside(f"{at_least}{dollars(findings[0].wasted)} lost: {findings[0].problem}")
         say_aside(f"Top fix: {findings[0].fix}")
     if failed := [run for run in runs if run.status == "failed"]:
         others = f" So did {plural(len(failed) - 1, 'other')}." if failed[1:] else ""
@@ -78,7 +82,7 @@ def _together(runs: Sequence[Run], one: Run) -> Run:
 async def _findings(database: Database, runs: Sequence[Run]) -> list[Advice]:
     """The dearest first. A fault that several runs share counts as one."""
     merged: dict[str, Advice] = {}
-    for run in runs:
+    for run in sorted(runs, key=lambda run: (run.wasted, run.cost or 0), reverse=True)[:MOST_ADVISED]:
         for advice in await advise(database, run):
             known = merged.get(advice.problem)
             merged[advice.problem] = (
