@@ -17,6 +17,7 @@ from tui.dashboard.screens.base import CONTROLS
 from tui.dashboard.screens.history import HistoryScreen
 from tui.dashboard.screens.inspector import InspectorScreen
 from tui.dashboard.screens.live import LiveScreen
+from tui.dashboard.screens.prompt import PromptScreen
 from tui.dashboard.screens.searching import LIST_KEYS
 from tui.dashboard.theme import ACCENT, MUTED, READ, UNCACHED, WRITE
 
@@ -57,6 +58,7 @@ class HelpScreen(ModalScreen[None]):
                 yield _column(
                     self._signs(),
                     self._keys("Inspector", [*_STEP, *_own(InspectorScreen.KEYS)]),
+                    self._keys("A call's prompt", _own(PromptScreen.KEYS)),
                     self._keys("History", _own(HistoryScreen.KEYS)),
                 )
 

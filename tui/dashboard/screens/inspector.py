@@ -16,6 +16,7 @@ from storage.records import Call, Run
 from tui.dashboard import charts, details, labels
 from tui.dashboard.screens import forms
 from tui.dashboard.screens.base import CONTROLS, RunScreen
+from tui.dashboard.screens.prompt import PromptScreen
 from tui.dashboard.store import RunStore
 from tui.dashboard.theme import ACCENT
 from tui.dashboard.widgets.analyses import AdvicePage, WhatIfPage
@@ -31,13 +32,14 @@ from tui.text import clean, dollars, duration
 REPLAY_SECONDS = 0.6
 TABS = ("calls", "cost", "answer", "events", "what-if", "advice")
 INSPECT = Binding("enter", "inspect", "inspect", tooltip="Inspect the run, call by call")
-_CALL_ACTIONS = ("follow", "next_miss", "previous_miss", "replay", "open_screenshot")
+_CALL_ACTIONS = ("prompt", "follow", "next_miss", "previous_miss", "replay", "open_screenshot")
 
 
 class InspectorScreen(RunScreen):
     AUTO_FOCUS = "Table"
     KEYS: ClassVar[list[Binding]] = [
         Binding("escape", "dismiss", "back", tooltip="Back"),
+        Binding("enter", "prompt", "prompt", tooltip="Show the call's whole prompt"),
         Binding("right_square_bracket", "next_miss", "next miss", tooltip="Go to the next miss or prune"),
         Binding("f", "follow", "follow", tooltip="Follow a live run's newest call, or stop"),
         Binding("space", "replay", "replay", tooltip="Replay the run call by call, or stop"),
@@ -60,6 +62,7 @@ class InspectorScreen(RunScreen):
         self.table: Table[Call] = Table([], lambda call: call.n, id="call-table")
         self.table.add_class("framed")
         self._overview = RunPane(store, id="overview")
+        self._overview.title = "policy"  # the task is in the line above
         self._detail = CallDetail(store.database)
         self._chart = Drawing(self._cost_over_time, "Cost over time", id="cost-chart")
         self._texts = {tab: Static() for tab in ("cost", "answer", "events")}
@@ -116,7 +119,7 @@ class InspectorScreen(RunScreen):
     def _list_calls(self) -> None:
         table = self.table
         is_opening = not table.columns
-        table.columns = call_columns(self.selected)
+        table.columns = call_columns(self.selected, self.trace.calls)
         table.show(list(self.trace.calls))
         if self._is_following or (is_opening and self.selected.is_live):
             table.action_move(len(table.rows))
@@ -134,7 +137,7 @@ class InspectorScreen(RunScreen):
             while self._is_stale and self.is_attached:
                 self._is_stale = False
                 if (tab := self._tabs.active) == "calls":
-                    await self._detail.show(self.selected, self.table.selected)
+                    await self._detail.show(self.trace, self.table.selected)
                 elif tab in self._texts and (text := await self._text_of(tab)) != self._texts[tab].content:
                     self._texts[tab].update(text)
         finally:
@@ -178,6 +181,8 @@ class InspectorScreen(RunScreen):
             return "No earlier call missed or pruned."
         if action == "open_screenshot" and self.selected.source == "proxy":
             return "A proxied run's screenshots are only in its requests: see `cachewatch show --request`."
+        if action == "prompt" and not self.table.rows:
+            return "No call was made yet."
         if action == "follow" and not (self.selected.is_live or self._is_following):
             return "This run has ended, so no call will come."
         if action == "copy" and not self.selected.answer:
@@ -201,6 +206,15 @@ class InspectorScreen(RunScreen):
 
     def action_previous_miss(self) -> None:
         self.table.select(self._miss_from(-1))
+
+    def on_table_opened(self) -> None:
+        self.action_prompt()
+
+    def action_prompt(self) -> None:
+        if call := self.table.selected:
+            self._is_following = False
+            self._set_replaying(False)
+            self.app.push_screen(PromptScreen(self.store, self.trace, call), self.table.select)
 
     def action_follow(self) -> None:
         self._is_following = not self._is_following

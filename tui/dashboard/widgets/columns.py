@@ -1,6 +1,6 @@
 """The columns of the live table, the history and a run's calls."""
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from rich.text import Text
@@ -55,7 +55,7 @@ def _run_columns(runs: list[Run], now: float) -> dict[str, Column[Run]]:
         Column("date", 12, date),
         Column("run", 8, lambda run: styled(run.id, MUTED)),
         Column("status", 2 + _widest((run.status for run in kinds), 7, 11), labels.flagged_status),
-        Column("task", 14, lambda run: run.task, grows=True),
+        Column("task", 20, lambda run: run.task, grows=True),
         Column("model", _widest(map(labels.model_name, kinds), 5, 20), labels.model_name),
         Column("policy", _widest(map(labels.policy, kinds), 6, 14), labels.policy),
         Column("tags", 20, labels.tags),
@@ -120,7 +120,7 @@ def history_columns(
     return _fitted({"mark": mark} | _run_columns(runs, now), [*needed, "time", "tags"], runs, width, order)
 
 
-def call_columns(run: Run) -> list[Column[Call]]:
+def call_columns(run: Run, calls: Sequence[Call]) -> list[Column[Call]]:
     def prompt(call: Call) -> str:
         return f"{'~' if call.estimated or call.state == 'pending' else ''}{count(call.tokens.prompt)}"
 
@@ -134,10 +134,11 @@ def call_columns(run: Run) -> list[Column[Call]]:
         return styled(dollars(call.miss.wasted) if call.miss else "", WARNING)
 
     model: Column[Call] = Column("model", 17, lambda call: labels.short_model(call.model or ""), needs=78)
+    remark = 2 + max((len(call.miss.cause) for call in calls if call.miss), default=7)  # it must show whole
     later = 19 * bool(more_models(run))  # the model's column comes first
     return [
         Column("#", max(2, len(str(run.calls))), lambda call: str(call.n), right=True),
-        Column("prompt", 6, prompt, right=True, needs=49),
+        Column("prompt", 6, prompt, right=True, needs=32 + remark),
         Column("cache", 5, counted(lambda call: _share(call.tokens)), right=True),
         Column("written", 7, counted(lambda c: count(c.tokens.cache_write)), right=True, needs=74 + later),
         Column("out", 5, lambda call: count(call.tokens.output), right=True, needs=81 + later),

@@ -61,7 +61,8 @@ class PaneGrid(Widget, can_focus=True):
         page: Sequence[Trace] = traces[start : start + self._across * down]
         tasks = Counter(trace.run.task for trace in page if trace.run.source == "agent")
         for place, pane in enumerate(self._panes):
-            pane.leads_with_policy = place < len(page) and tasks[page[place].run.task] > 1
+            shares_task = place < len(page) and tasks[page[place].run.task] > 1
+            pane.title = "both" if shares_task else "task"
             pane.display = place < len(page)
             pane.set_class(start + place == index, "-selected")
             pane.show(page[place] if place < len(page) else None)

@@ -1,5 +1,7 @@
 """One run at a glance. As the pane shrinks, the least needed lines go first."""
 
+from typing import Literal
+
 from rich.text import Text
 from textual.content import Content
 
@@ -24,7 +26,7 @@ class RunPane(Lines):
         self.store = store
         self.trace: Trace | None = None
         self.cursor: int | None = None  # the call to point at
-        self.leads_with_policy = False  # where its neighbours have the same task
+        self.title: Literal["task", "policy", "both"] = "task"
         self._charts: dict[str, tuple[tuple[object, ...], list[Text]]] = {}  # by run
         self._titled: object = None
 
@@ -54,11 +56,12 @@ class RunPane(Lines):
             self.border_title, self.border_subtitle = Content.styled(titles[0], "bold"), Content(titles[1])
 
     def _titles(self, run: Run, width: int) -> tuple[str, str]:
-        lead, policy = (labels.policy(run), "") if self.leads_with_policy else ("", labels.policy(run))
-        facts = [policy, labels.model_name(run), "simulated" * run.simulated, run.id]
+        policy = labels.policy(run)
+        title = {"task": [run.task], "policy": [policy], "both": [policy, run.task]}[self.title]
+        facts = [policy * (self.title == "task"), labels.model_name(run), "simulated" * run.simulated, run.id]
         while len(facts) > 2 and len(joined(*facts)) > width:
             del facts[0]
-        return joined(lead, run.task).plain, joined(*facts).plain
+        return joined(*title).plain, joined(*facts).plain
 
     def draw(self, width: int, height: int) -> list[Text]:
         return self._draw(self.trace, width, height) if self.trace else []

@@ -62,4 +62,4 @@ class Preview(Widget):
         if not self._trace:
             return []
         run = self._trace.run
-        return [labels.joined(labels.latest(run, self._store.now()), labels.policy(run), run.task)]
+        return [labels.joined(*labels.alerts(run, self._store.now())[:1], run.task, labels.activity(run))]

@@ -111,9 +111,16 @@ class Table(ScrollView, Generic[Row], can_focus=True):
             self._put_cursor(self.index if index is None else index)
         self.redraw()
 
-    def select(self, key: Hashable) -> None:
+    def select(self, key: Hashable, *, lines_after: int = 0) -> None:
+        """Also brings that many of the following rows into view."""
         if (index := self._find(key)) is not None:
             self.action_move(index - self.index)
+            if lines_after:
+                self.call_after_refresh(self._scroll_to_show, lines_after)
+
+    def _scroll_to_show(self, lines_after: int) -> None:
+        top = self.index + 1 + min(lines_after, self._page // 2) - self._page
+        self.scroll_to(y=max(0, top), animate=False, force=True)
 
     def _find(self, key: Hashable) -> int | None:
         return next((index for index, row in enumerate(self.rows) if self._key(row) == key), None)
@@ -163,7 +170,7 @@ class Table(ScrollView, Generic[Row], can_focus=True):
     def _layout(self) -> Layout[Row]:
         width = self.size.width
         columns = [column for column in self.columns if column.needs <= width]
-        used = 1 + sum(column.width + GAP for column in columns) - GAP + self.show_vertical_scrollbar
+        used = sum(column.width + GAP for column in columns)  # the last gap is the gutter and the scrollbar
         share = max(0, width - used) // max(1, sum(column.grows for column in columns))
         layout = [(column, column.width + share * column.grows) for column in columns]
         if (shape := [(column.title, size) for column, size in layout]) != self._shape:
