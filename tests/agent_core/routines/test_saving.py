@@ -1,0 +1,175 @@
+"""Which of a run's recorded actions become steps."""
+
+import json
+import tomllib
+
+import pytest
+
+from agent_core.errors import SetupError
+from agent_core.routines.saving import routine_from
+from agent_core.routines.specs import replay_specs, steps_of
+from agent_core.routines.writing import as_toml, write_routine
+from agent_core.runs.spec import RunSpec
+from storage.records import Action, Run
+
+SITE = "http://shop.example"
+FIELDS = {"price": [{"label": "Price", "path": "td"}]}
+
+
+class Record:
+    """Each method adds an action. A page's text is its address, unless `text` says that it changed."""
+
+    def __init__(self, task="Do it."):
+        spec = RunSpec(task, "openai:x", f"{SITE}/").to_json()
+        self.run = Run("r", task, "openai:x", "auto", 0, status="answered", answer="42", spec=spec)
+        self.actions, self.path = [], "/"
+        self.do("open")
+
+    def do(self, name, arguments=None, to=None, state="done", text="", tab=1, **facts):
+        self.path = to or self.path
+        facts = {"tab": tab, "text": self.path + text, "status": 200} | facts
+        action = Action(
+            "r", len(self.actions), 0, name, json.dumps(arguments or {}), state, url=SITE + self.path
+        )
+        action.facts = facts
+        self.actions.append(action)
+        return self
+
+    def on(self, tool, role, name, arguments=None, context=(), phrases=(), link=None, **more):
+        description = {"role": role, "name": name} | ({"context": list(context)} if context else {})
+        on = {"description": description, "phrases": [*context, *phrases], "shared": [], "link": link}
+        return self.do(tool, {"ref": "e1"} | (arguments or {}), on=on, **more)
+
+    def link(self, name, path, to=None, **more):
+        return self.on("click", "link", name, link=SITE + path, to=to or path, **more)
+
+    def button(self, name, **more):
+        return self.on("click", "button", name, **more)
+
+    def type(self, name, text, **more):
+        return self.on("type", "textbox", name, {"text": text}, **more)
+
+    def go(self, path, **more):
+        return self.do("navigate", {"url": SITE + path}, path, **more)
+
+    def back(self, path="/", **more):
+        return self.do("back", to=path, **more)
+
+    def collect(self, listed_on="/", links=None, rows=2):
+        self.run.table_rows = [{"url": f"{SITE}/item/{n}", "price": "3.50"} for n in (1, 2)]
+        step = {"links": [SITE + link for link in links]} if links else {"list": {"path": "a"}}
+        list_url = None if links else SITE + listed_on
+        self.do("collect", rows=rows).actions[-1].collected = {
+            "step": step | {"fields": FIELDS},
+            "list_url": list_url,
+        }
+        return self
+
+    @property
+    def saved(self):
+        return routine_from(self.run, self.actions)
+
+    @property
+    def steps(self):
+        return [str(step) for step in self.saved.routine.step]
+
+
+SAVE = 'click button "Save"'
+CASES = {
+    "a look and back": (Record().link("Lamp", "/item/1").do("read").back().button("Save"), [SAVE]),
+    "a look, and home by a link": (Record().link("Help", "/help").link("Home", "/").button("Save"), [SAVE]),
+    "a look in another tab": (
+        Record().link("Help", "/help", tab=2).do("tabs", {"switch": 1}, "/").do("tabs", {"close": 2}),
+        [],
+    ),
+    "a failed click": (Record().button("Sav", state="error").button("Save"), [SAVE]),
+    "a failed address": (Record().go("/gone", state="error").back().button("Save"), [SAVE]),
+    "a corrected typing": (Record().type("City", "Olso").type("City", "Oslo"), ['type textbox "City"']),
+    "a scroll that brought nothing": (Record().do("scroll").button("Save"), [SAVE]),
+    "a collect from the example": (Record().link("Lamp", "/item/1").collect().back(), ["collect"]),
+    "a check after the collect": (Record().collect().go("/item/2"), ["collect"]),
+    "a link that acts by its name": (
+        Record().link("Add to basket", "/b").back(),
+        ['click link "Add to basket"', "back"],
+    ),
+    "a link that redirects": (Record().link("+", "/p/7", to="/b").back(), ['click link "+"', "back"]),
+    "a link that changed the page left": (
+        Record().link("+", "/p").back(text="1"),
+        ['click link "+"', "back"],
+    ),
+    "work on the way": (
+        Record().link("Lamp", "/item/1").button("Save").back(),
+        ['click link "Lamp"', SAVE, "back"],
+    ),
+    "a reload that undid work": (Record().button("Save", text="open").go("/"), [SAVE, "navigate /"]),
+    "back into a detour": (
+        Record().link("Help", "/help").go("/").button("Save").back("/help"),
+        [SAVE, "navigate /help"],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_only_what_mattered_is_kept(case):
+    record, steps = CASES[case]
+    assert record.steps == steps
+
+
+def test_tabs_are_numbered_as_they_will_be_without_the_detours():
+    record = Record().link("Help", "/help", tab=2).back().link("Form", "/form", tab=3).button("Save", tab=3)
+    record.do("tabs", {"switch": 1}, "/").button("Save").do("tabs", {"switch": 3}, "/form", tab=3)
+    assert record.saved.routine.step[-1].arguments == {"switch": 2}
+
+
+def test_a_list_that_was_taken_to_its_end_is_taken_to_todays_end():
+    loaded = Record().button("Load more", again=True).button("Load more", again=False).collect()
+    assert [step.repeat for step in loaded.saved.routine.step] == [True, False]
+    paged = Record().collect().link("Next", "/2", again=False).collect("/2", rows=4)
+    assert [step.arguments["list"] for step in paged.saved.routine.step] == [
+        {"path": "a", "follow_next": True}
+    ]
+    assert len(Record().collect().link("Next", "/2", again=True).collect("/2", rows=4).steps) == 3
+
+
+def test_a_correction_of_one_row_adds_no_row_to_todays_table():
+    record = Record().collect().go("/item/2").collect(links=["/item/2"])
+    assert [step.corrects for step in record.saved.routine.step] == [False, True]
+
+
+def test_a_typed_value_is_a_parameter_wherever_it_comes_up_again(tmp_path):
+    record = Record("Pay Bob Li 2 times, for May.").type("Name", "Bob Li").type("Times", "2")
+    record.button("Pay", context=["Bob Li", "Order 2"]).button(
+        "Pay", context=["Lamp 2"], phrases=["May", "$4"]
+    )
+    write_routine(record.go("/sent?to=Bob+Li").saved.routine, file := tmp_path / "pay.toml")
+    [spec] = replay_specs(file, [{"name": 'A&"B', "times": "3"}], {"url": "https://other.example/start"}, {})
+    *_, person, lamp, sent = steps_of(spec)
+    assert (person.on.context, lamp.on.context) == (['A&"B'], ["Lamp 2", "May"])
+    assert sent.arguments == {"url": "https://other.example/sent?to=A%26%22B"}
+    assert spec.task == 'Pay A&"B 2 times, for May.'
+
+
+@pytest.mark.parametrize("text", ["{{name}}", "{{{x}}} {{", "a\\\"'''\n\t\x7f\u202e é😀", "[[step]]"])
+def test_any_text_comes_back_from_the_file_as_it_was(text, tmp_path):
+    routine = Record(text).button(text).type("Note", text).saved.routine
+    assert tomllib.loads(as_toml(routine)) == routine.to_json()
+    write_routine(routine, file := tmp_path / "odd.toml")
+    [spec] = replay_specs(file, [{}], {}, {})
+    click, typing = steps_of(spec)
+    assert (spec.task, click.on.name, typing.arguments["text"]) == (text, text, text)
+
+
+def test_a_run_that_did_not_record_its_elements_is_refused():
+    record = Record().go("/a").button("Save")
+    for action in record.actions:
+        action.facts = None
+    with pytest.raises(SetupError, match=r"earlier release.*rerun"):
+        routine_from(record.run, record.actions)
+    assert len(routine_from(record.run, record.actions[:2]).routine.step) == 1
+
+
+def test_no_other_file_is_overwritten(tmp_path):
+    (notes := tmp_path / "notes.toml").write_text("mine = 1")
+    with pytest.raises(SetupError, match="is not a routine"):
+        write_routine(Record().saved.routine, notes)
+    assert notes.read_text() == "mine = 1"
