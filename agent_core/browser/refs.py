@@ -81,8 +81,13 @@ class Refs:
         moved = shown.surroundings not in (None, facts["surroundings"]) and (
             self._unseen or not same_document
         )
-        if facts["identity"] != shown.identity or moved:
+        if facts["identity"] != shown.identity:
             raise ActionError(f"{ref} has changed since you saw it. Check it on the page below.")
+        if moved:
+            raise ActionError(
+                f"{ref} has look-alikes and the text around it has changed, so nothing was done. "
+                "If it is still the one you mean on the page below, send the call again."
+            )
         return Target(ref, frame, local_ref, facts, path)
 
 

@@ -48,6 +48,10 @@ async def click(
         return (
             f"{verb} {target.ref}, but it is still {'checked' if target.facts['checked'] else 'unchecked'}."
         )
+    if how in _CLICKS:
+        with suppress(Error):  # the click led to another page
+            if selected := await browser.selected_text(target.frame):
+                return f"{verb} {target.ref}. The selected text is {browser.quote(selected)}."
     return f"{verb} {target.ref}."
 
 
@@ -192,6 +196,8 @@ async def _aim(browser: Browser, target: Target, *, middle: bool = False) -> Poi
         if facts is None or facts["identity"] != target.facts["identity"]:
             raise ActionError(f"{target.ref} has changed. Check it on the page below.")
     browser.scrolled_unasked |= facts["scrolled"]
+    if facts["resting"]:  # jQuery UI's menus give the first move to the row that opened under the mouse
+        await browser.page.mouse.move(*(await to_screen(target.frame))(facts["resting"]))
     if target.frame.parent_frame:
         await _show_frame(browser, target, facts["point"])
     return (await to_screen(target.frame))(facts["point"])

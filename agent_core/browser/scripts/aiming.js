@@ -4,6 +4,13 @@ const GRID = [0.5, 0.3, 0.7, 0.1, 0.9]; // fractions of a box, tried when its mi
 let aimed = null;
 let missed = false;
 
+// Where the mouse lies, if typing has opened something under it since it last moved.
+let typed = false;
+let resting = null;
+addEventListener("input", () => (typed = true), true);
+addEventListener("mouseover", (event) => (resting = typed ? [event.clientX, event.clientY] : null), true);
+addEventListener("mousemove", () => ([typed, resting] = [false, null]), true);
+
 // The node and all that is drawn around it, through slots and shadow roots.
 function ancestry(node) {
   const chain = [];
@@ -107,7 +114,7 @@ function aim(ref, options) {
   if (!found) return null;
   const { point, scrolled, cover, receiver, hit } = reach(placeOf(ref), options);
   aimed = point ? { receiver, hit } : null;
-  return { ...found, point, scrolled, cover: squeeze(cover?.innerText) };
+  return { ...found, point, scrolled, resting, cover: squeeze(cover?.innerText) };
 }
 
 // The middle of a place, and for text its two ends. Null if it is out of view, unless `scroll` brings it in.

@@ -140,3 +140,19 @@ async def test_dragging_with_pointer_events_a_slider_and_a_selection(visit):
     assert re.search("Birch.*Cedar.*Ash", seen.full_text.partition("<page")[2], re.DOTALL)
     assert 'selected text is "two three four"' in (await agent.do("drag", ref="two", to="four")).text
     assert 'selected text is "three four five"' in (await agent.do("drag", ref="three", to="five")).text
+
+
+async def test_a_menu_that_opens_under_the_mouse_gives_the_row_that_is_clicked(visit):
+    """As jQuery UI's does, it picks the hovered row, and puts off the first hover until the mouse moves."""
+    agent = await visit("""<input aria-label=To oninput="menu.hidden = false"><p style="margin:40px">Rest</p>
+        <div id=menu hidden style="position:absolute;top:40px;width:300px;background:#fff;cursor:pointer">
+        <p style="margin:0;height:60px">Maine<p>Oregon</div><script>let active, isNew = true;
+        menu.onmouseover = ({target}) => {
+          if (isNew) addEventListener('mousemove', () => active = target, {once: true}); else active = target;
+          isNew = false; menu.title = 'hovered' };
+        menu.onclick = () => document.title = active.innerText</script>""")
+    await agent.do("click", text="Rest")
+    await agent.do("type", ref=agent.ref("To"), text="Portland")
+    await agent.session._windows.current.page.wait_for_selector("[title=hovered]")
+    assert (await agent.do("click", text="Oregon")).title == "Oregon"
+    assert 'selected text is "Oregon"' in (await agent.do("click", text="Oregon", how="double")).text
