@@ -89,3 +89,8 @@ def _call_tests(wanted: RunFilter) -> tuple[str, list[Any]]:
         tests.append(f"run_id IN ({run_ids})")
         values += their_values
     return " AND ".join(tests) or "1", values
+
+
+async def tag_keys(database: Database) -> list[str]:
+    sql = "SELECT DISTINCT key FROM (SELECT DISTINCT tags FROM runs), json_each(tags) ORDER BY key"
+    return [key for (key,) in await database.rows(sql)]

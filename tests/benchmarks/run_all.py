@@ -30,6 +30,7 @@ GROUPS = {
         "bench_scale",
         "bench_dashboard",
         "bench_proxy",
+        "bench_spend",
         "bench_repair delay",
     ],
 }

@@ -6,6 +6,8 @@ A NaN, or a point far outside the axes, aborts the process inside plotext, so ne
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import Any
@@ -16,10 +18,12 @@ from rich.text import Text
 
 from storage.records import Call
 from tui.dashboard.theme import ACCENT, FAINT, MUTED, READ, UNCACHED, WRITE
-from tui.text import count
+from tui.text import count, dollars
 
 AXIS_WIDTH = 6
 WIDEST_BAR = 5
+DOLLARS_WIDTH = 10
+WIDEST_DAY = 14
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _SHADES = {READ: "░", WRITE: "█", UNCACHED: "▒", MUTED: "▓"}  # where there is no colour
 IN_FLIGHT = "┊"
@@ -175,6 +179,56 @@ def lines(
                 figure.signal([points[-1][0]], [points[-1][1]], marker=_marker(one.label, one.colour))
             )
     return _built(figure)
+
+
+@dataclass(frozen=True, slots=True)
+class DayBar:
+    day: date
+    cost: Decimal = Decimal(0)
+    wasted: Decimal = Decimal(0)
+
+
+def day_bars(bars: Sequence[DayBar], width: int, height: int, *, plain: bool) -> list[Text]:
+    """Each day's cost with its waste at the foot, over a row of dates. The latest days that fit are drawn."""
+    rows, columns = height - 1, width - DOLLARS_WIDTH
+    if rows < 1 or columns < 1 or not bars:
+        return []
+    bars = bars[-columns:]
+    top, slot = max(bar.cost for bar in bars), min(WIDEST_DAY, columns // len(bars))
+    points: list[Point] = []
+    dates = ""
+    for index, bar in enumerate(bars):
+        for y, marker in _day_cells(bar, rows / (top or Decimal(1)), plain):
+            points += [(index * slot + x, y, marker) for x in range(max(1, slot - 1))]
+        label = f"{bar.day:%m-%d}  "
+        if len(dates) <= index * slot <= columns - len(label.strip()):
+            dates = dates.ljust(index * slot) + label
+    figure = _figure(columns, rows, (0, max(1, columns - 1)), (0, max(1, rows - 1)))
+    if points:
+        figure.draw(_signal(figure, points))
+    labels = {rows - 1: "$0", 0: dollars(top)}
+    return [
+        Text.assemble((labels.get(y, "").rjust(DOLLARS_WIDTH - 1) + " ", MUTED), line)
+        for y, line in enumerate([*_built(figure), Text.assemble((dates.rstrip(), MUTED))])
+    ]
+
+
+def _day_cells(bar: DayBar, rows_a_dollar: Decimal, plain: bool) -> list[tuple[int, Any]]:
+    """From the bottom up. Where there is colour, each part ends to an eighth of a row."""
+    grain = 1 if plain else 8
+    height = max(round(bar.cost * rows_a_dollar * grain), bar.cost > 0)
+    wasted = max(0, min(height, round(bar.wasted * rows_a_dollar * grain)))
+    units = [WRITE] * wasted + [READ] * (height - wasted)
+    cells = []
+    for y, start in enumerate(range(0, height, grain)):
+        cell = units[start : start + grain]
+        if plain:
+            cells.append((y, _marker(_SHADES[cell[0]], cell[0])))
+        elif len(cell) == grain and cell[0] != cell[-1]:
+            cells.append((y, _marker(_EIGHTHS[cell.count(WRITE)], WRITE, READ)))
+        else:
+            cells.append((y, _marker(_EIGHTHS[len(cell)], cell[len(cell) // 2])))
+    return cells
 
 
 @cache

@@ -19,6 +19,7 @@ from tui.dashboard.screens.inspector import InspectorScreen
 from tui.dashboard.screens.live import LiveScreen
 from tui.dashboard.screens.prompt import PromptScreen
 from tui.dashboard.screens.searching import LIST_KEYS
+from tui.dashboard.screens.spend import SpendScreen
 from tui.dashboard.theme import ACCENT, MUTED, READ, UNCACHED, WRITE
 
 Section = tuple[str, list[tuple[Text, str]]]
@@ -60,6 +61,7 @@ class HelpScreen(ModalScreen[None]):
                     self._keys("Inspector", [*_STEP, *_own(InspectorScreen.KEYS)]),
                     self._keys("A call's prompt", _own(PromptScreen.KEYS)),
                     self._keys("History", _own(HistoryScreen.KEYS)),
+                    self._keys("Spend", _own(SpendScreen.KEYS)),
                 )
 
     def _keys(self, title: str, keys: Sequence[Binding]) -> Section:

@@ -17,9 +17,11 @@ from tui.dashboard.screens.base import CONTROLS
 from tui.dashboard.screens.history import HistoryScreen
 from tui.dashboard.screens.inspector import INSPECT
 from tui.dashboard.screens.searching import REVERSE, SEARCH, SORT, SearchingScreen
+from tui.dashboard.screens.spend import SpendScreen
 from tui.dashboard.store import RunStore, Trace
 from tui.dashboard.theme import ACCENT
 from tui.dashboard.widgets.bars import KeyBar, TitleBar, Totals, progress, status_counts
+from tui.dashboard.widgets.budget import BudgetLine
 from tui.dashboard.widgets.columns import live_columns, live_stamp
 from tui.dashboard.widgets.grid import PaneGrid, capacity
 from tui.dashboard.widgets.preview import Preview
@@ -41,6 +43,7 @@ class LiveScreen(SearchingScreen):
         Binding("w", "worst", "worst", tooltip="Jump to the worst run; again for the next"),
         Binding("h", "history", "history", tooltip="Open the history"),
         SEARCH,
+        Binding("dollar_sign", "spend", "spend", tooltip="Open the spend by day, model and tag"),
         SORT,
         *CONTROLS[1:],
         Binding("v", "view", "view", tooltip="Switch between grid and table"),
@@ -57,6 +60,7 @@ class LiveScreen(SearchingScreen):
         self._grid = PaneGrid(store, self.table)
         self._preview = Preview(store)
         self._welcome = Welcome(store)
+        self._budget = BudgetLine(store.database)
         self._welcome.display = self.search.display = False
         self.table.empty = "No run here matches. The history, under h, searches past runs too."
         totals = Totals(lambda: self.table.rows, store.now)
@@ -68,7 +72,8 @@ class LiveScreen(SearchingScreen):
 
     def compose(self) -> ComposeResult:
         title, totals, keys = self._bars
-        yield from (title, totals, self.search, self._welcome, self._grid, self.table, self._preview, keys)
+        yield from (title, totals, self._budget, self.search)
+        yield from (self._welcome, self._grid, self.table, self._preview, keys)
 
     @property
     def selected(self) -> Run | None:
@@ -130,7 +135,8 @@ class LiveScreen(SearchingScreen):
 
     def _arrange(self) -> None:
         self.search.display = self.is_searching or bool(self.search.field.value)
-        room = Size(self.app.size.width, self.app.size.height - BAR_LINES - self.search.display)
+        bars = BAR_LINES + self._budget.display + self.search.display
+        room = Size(self.app.size.width, self.app.size.height - bars)
         across, down = capacity(room)
         count, is_empty = len(self.table.rows), not self.store.shown
         is_grid = bool(count) and (count <= across * down if self._wants_grid is None else self._wants_grid)
@@ -148,6 +154,9 @@ class LiveScreen(SearchingScreen):
     def on_resize(self) -> None:
         if self.is_ready:
             self.redraw()
+
+    def on_budget_line_shown(self) -> None:
+        self.on_resize()
 
     def on_table_moved(self) -> None:
         self._arrange()
@@ -183,6 +192,9 @@ class LiveScreen(SearchingScreen):
 
     def action_history(self) -> None:
         self.app.push_screen(HistoryScreen(self.store))
+
+    def action_spend(self) -> None:
+        self.app.push_screen(SpendScreen(self.store))
 
     def action_worst(self) -> None:
         ranked = [run.id for run in labels.worst_first(self._listed, self.store.now())]
