@@ -83,8 +83,13 @@ class Toolbox:
             raise ToolFailed.of(error) from error
 
     def _described(self, name: str, arguments: Json) -> str:
-        lines = (f"{key}: {json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items())
+        lines = (f"{_json(key)[1:-1]}: {_json(value)}" for key, value in arguments.items())
         return self._secrets.mask("\n".join([f"Call the tool {name}", *lines]))
+
+
+def _json(value: object) -> str:
+    """On one line, so that no value can pass for another argument."""
+    return json.dumps(value, ensure_ascii=False)
 
 
 async def _within(seconds: float, tool: OutsideTool, arguments: Json) -> str:

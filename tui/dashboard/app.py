@@ -19,6 +19,7 @@ from agent_core.log import log_path
 from storage.database import StorageError, open_database
 from tui.dashboard import theme
 from tui.dashboard.labels import plural, styled
+from tui.dashboard.screens.approval import ApprovalOpener
 from tui.dashboard.screens.base import RunScreen, run_lines, send_all
 from tui.dashboard.screens.dialogs import Question
 from tui.dashboard.screens.help import HelpScreen
@@ -79,7 +80,7 @@ class Dashboard(App[None]):
 
     async def _follow(self) -> None:
         clock = asyncio.get_running_loop().time
-        drawn_at = clock()
+        drawn_at, approvals = clock(), ApprovalOpener(self, self.store)
         while True:
             await asyncio.sleep(POLL_SECONDS)
             problem = self.store.problem
@@ -91,6 +92,8 @@ class Dashboard(App[None]):
             if has_changed or has_ticked or problem != self.store.problem:
                 drawn_at = clock()
                 self._redraw()
+            if self.is_running:
+                approvals.check()
 
     def _redraw(self) -> None:
         screens = [screen for screen in self.screen_stack if isinstance(screen, RunScreen)]

@@ -15,6 +15,7 @@ from tui import launch
 from tui.dashboard import labels
 from tui.dashboard.labels import styled
 from tui.dashboard.screens import forms
+from tui.dashboard.screens.approval import ApprovalDialog
 from tui.dashboard.screens.dialogs import Question
 from tui.dashboard.store import RunStore
 from tui.dashboard.theme import MUTED, WARNING
@@ -132,7 +133,9 @@ class RunScreen(Screen[None]):
         if not (run := self.selected):
             return
         now = self.store.now()
-        if run.status == "paused":
+        if run.approval:
+            self.app.push_screen(ApprovalDialog(self.store, run, run.approval))
+        elif run.status == "paused":
             self.send([run], "continue")
         elif (run.cache_expires_at or 0) > now:
             warning = f"Its {labels.cache_countdown(run, now)}. Continue later than that, and the next call"

@@ -1,0 +1,37 @@
+"""The dialog for an action that waits for approval."""
+
+from storage import controls
+from storage.records import Approval
+from tests.support.dashboard import add_run, dashboard, press, sees
+
+TITLE = "Approve this action?"
+PAYMENT = Approval(
+    "id-1", "Submit a form: POST http://shop.example/pay\nto: [b]Lyon[/b] \x1b[2J\n" + "n: 1\n" * 60
+)
+
+
+async def answers(writer):
+    found = await controls.waiting(writer.database, writer.runner_id, ["aaaa1111", "bbbb2222"])
+    return [(control.run_id, control.kind, control.value) for control in found]
+
+
+async def test_each_waiting_action_is_shown_as_text_and_answered_by_its_id(writer):
+    add_run(writer, "aaaa1111", status="paused", approval=PAYMENT, age=9)
+    add_run(writer, "bbbb2222", status="paused", approval=Approval("id-2", "Call the tool refund"))
+    async with dashboard(writer, size=(80, 24), run_ids=["aaaa1111", "bbbb2222"]) as pilot:
+        await sees(pilot, TITLE, "POST http://shop.example/pay", "[b]Lyon[/b] \ufffd[2J", "more below")
+        await press(pilot, "enter", "y", "y", then=(TITLE, "Call the tool refund"))
+        await press(pilot, "n", without=[TITLE])
+    assert await answers(writer) == [("aaaa1111", "approve", "id-1"), ("bbbb2222", "decline", "id-2")]
+
+
+async def test_it_can_be_put_off_and_closes_when_the_run_no_longer_waits(writer):
+    run = add_run(writer, "aaaa1111", status="paused", approval=PAYMENT)
+    async with dashboard(writer) as pilot:
+        await sees(pilot, TITLE)
+        await press(pilot, "escape", without=[TITLE])
+        await press(pilot, "p", then=TITLE)
+        run.status, run.approval = "running", None
+        writer.save(run)
+        await sees(pilot, without=[TITLE])
+    assert await answers(writer) == []
