@@ -33,7 +33,7 @@ class Browsing:
     async def open(self, position: int, lead: str = "") -> Result:
         """The page that the run starts or resumes on."""
         self._state.doing("opening the browser")
-        action, began = self._action(position, "open", "{}"), time.monotonic()
+        action, began = self._action(position, "open", "{}"), self._clock()
         return self._finish(action, began, await self._start(lead), None)
 
     async def act(
@@ -46,7 +46,7 @@ class Browsing:
         words = str(step) if step else " ".join([call.name, *map(str, arguments.values())])
         state.doing(self._options.secrets.mask(words)[:200])
         await state.flush()  # so that, after a crash, the record shows what was under way
-        began = time.monotonic()
+        began = self._clock()
         try:
             stored = step is not None and step.do == "collect"
             seen = await self._session.act(call.name, arguments, last=last, wanted=step, stored=stored)
@@ -87,6 +87,10 @@ class Browsing:
         self._reopenings += 1
         self._state.event("warning", f"{lost}; reopening it")
 
+    def _clock(self) -> float:
+        """The run's own, which stands still while an action waits for approval."""
+        return self._state.run.elapsed(time.time())
+
     def _action(self, position: int, name: str, arguments: str) -> Action:
         run = self._state.run
         return Action(run.id, run.calls, position, name, self._options.secrets.mask(arguments))
@@ -95,7 +99,7 @@ class Browsing:
         state, shot = self._state, seen.screenshot
         if seen.is_error:
             seen = _led_by(prompts.as_error(""), seen)
-        action.state, action.seconds = "error" if seen.is_error else "done", time.monotonic() - began
+        action.state, action.seconds = "error" if seen.is_error else "done", self._clock() - began
         action.url, action.title, action.text = seen.url, seen.title, state.packer.put(seen.text)
         action.screenshot = state.packer.put_bytes(shot.jpeg) if shot else None
         action.collected, action.facts = seen.collected, seen.facts

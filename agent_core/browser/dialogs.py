@@ -1,7 +1,7 @@
 """JavaScript dialogs. A notice is acknowledged and passed on; a question waits for the model."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -12,6 +12,9 @@ from agent_core.browser.reading import quote
 from agent_core.browser.secrets import Secrets
 
 T = TypeVar("T")
+# scripts/forms.js holds a form with a confirm dialog that begins so. It is the user's to answer, not the model's.
+_FORM = "cachewatch holds a form: "
+HOLD_FORMS = f';window.__cachewatch.call("holdForms", ["{_FORM}"])'
 
 
 class DialogOpen(Exception):
@@ -19,11 +22,14 @@ class DialogOpen(Exception):
 
 
 class Dialogs:
-    def __init__(self, secrets: Secrets, tell: Callable[[str], None]) -> None:
+    def __init__(
+        self, secrets: Secrets, tell: Callable[[str], None], approval: Callable[[str], Awaitable[bool]] | None
+    ) -> None:
         self.seen = False
         """Whether the model has had the chance to read the open question."""
         self._secrets = secrets
         self._tell = tell
+        self._approval = approval
         self._questions: list[Dialog] = []
         self._asked = asyncio.Event()
 
@@ -43,6 +49,21 @@ class Dialogs:
         """The open question in the page's own words."""
         return self._secrets.mask(" ".join(self._questions[0].message.split())) if self.question else None
 
+    @property
+    def holds_form(self) -> bool:
+        return bool(self._approval and self.question) and self._questions[0].message.startswith(_FORM)
+
+    async def put_form_to_user(self) -> bool:
+        """Let the form that is held go, or stop it, as the user says."""
+        assert self._approval
+        dialog = self._questions[0]
+        is_approved = await self._approval(self._secrets.mask(dialog.message.removeprefix(_FORM)))
+        self._questions = [other for other in self._questions if other is not dialog]
+        self.seen = False
+        with suppress(Error):  # its page has gone
+            await (dialog.accept() if is_approved else dialog.dismiss())
+        return is_approved
+
     async def on_dialog(self, dialog: Dialog) -> None:
         if dialog.type in ("confirm", "prompt"):
             self._questions.append(dialog)
@@ -56,7 +77,7 @@ class Dialogs:
             await dialog.accept()
 
     async def answer(self, accept: bool, text: str | None = None) -> str:
-        if not self.question:
+        if not self.question or self.holds_form:
             raise ActionError("No dialog is open.")
         dialog = self._questions.pop(0)
         self.seen = False

@@ -12,6 +12,7 @@ from agent_core.browser import script
 from agent_core.browser.checkpoints import Checkpoints
 from agent_core.browser.connections import ConnectionLimit, raise_file_limit
 from agent_core.browser.deadlines import Deadlines
+from agent_core.browser.dialogs import HOLD_FORMS
 from agent_core.browser.discovery import find_browser
 from agent_core.browser.hosts import HostRules
 from agent_core.browser.http_auth import HttpAuth, secrets_in
@@ -111,7 +112,7 @@ class BrowserPool:
             try:
                 context.set_default_timeout(self.deadlines.element * 1000)
                 windows = Windows(context, options, self.deadlines)
-                await context.add_init_script(script.source())
+                await context.add_init_script(script.source() + HOLD_FORMS * bool(options.approval))
                 await windows.open_blank()
             except BaseException:
                 with suppress(Exception):

@@ -2,8 +2,8 @@
 
 import asyncio
 import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -103,6 +103,9 @@ class Session:
         try:
             await self._perform(step, arguments)
             page, screenshot = await self._look(step, last)
+            while self._windows.dialogs.holds_form:
+                await self._ask_about_form(step)
+                page, screenshot = await self._look(step, last)
         except Exception as error:
             # Playwright reports the death of its driver as a bare Exception.
             if isinstance(error, Error | TimeoutError) or type(error) is Exception:
@@ -134,7 +137,7 @@ class Session:
 
     async def _perform(self, step: _Step, arguments: dict[str, Any]) -> None:
         dialogs = self._windows.dialogs
-        try:
+        async with self._reporting_failure(step):
             tool = Tool(collect_stored) if step.stored else named(self._tools, step.name)
             call = partial(
                 tool.call, self._browser, **tool.check({"step": arguments} if step.stored else arguments)
@@ -156,6 +159,11 @@ class Session:
                     if dialogs.question:  # the model read the question and moved on
                         self._windows.tell(await dialogs.answer(accept=False))
                     await dialogs.unless_asked(self._do(step, call))
+
+    @asynccontextmanager
+    async def _reporting_failure(self, step: _Step) -> AsyncIterator[None]:
+        try:
+            yield
         except DialogOpen:
             if not step.begun:  # else the report says all
                 step.fail(f"{step.name} was not done.")
@@ -169,6 +177,16 @@ class Session:
     def _seconds_for(self, tool: str) -> float | None:
         """Each page that `collect` opens has a deadline of its own."""
         return None if tool == "collect" else self._deadlines.action + MAX_WAIT_SECONDS * (tool == "wait")
+
+    async def _ask_about_form(self, step: _Step) -> None:
+        """No deadline runs while the user decides."""
+        dialogs = self._windows.dialogs
+        if await dialogs.put_form_to_user():
+            self._windows.tell("The user approved submitting the form.")
+        else:
+            step.fail("The user declined to submit the form, so it was not sent. Do not try it another way.")
+        async with self._reporting_failure(step), asyncio.timeout(self._deadlines.action):
+            await dialogs.unless_asked(self._settle())
 
     async def _do(self, step: _Step, call: Call) -> None:
         windows = self._windows

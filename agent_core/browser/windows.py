@@ -24,7 +24,7 @@ class Windows:
     def __init__(self, context: BrowserContext, options: PageOptions, deadlines: Deadlines) -> None:
         self.context = context
         self.context_id = ""
-        self.dialogs = Dialogs(options.secrets, self.tell)
+        self.dialogs = Dialogs(options.secrets, self.tell, options.approval)
         self.downloads = Downloads(options, self.tell)
         remedy = "Use upload." if options.upload_dir else "The user has not allowed uploads."
         self.file_wanted = f"The page asks for a file. {remedy}"

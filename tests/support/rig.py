@@ -5,7 +5,7 @@ import inspect
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
-from agent_core.agent.resuming import stored_spec
+from agent_core.agent.resuming import follow_up_spec, stored_spec
 from agent_core.agent.runner import open_runner
 from agent_core.agent.setup import prepare
 from agent_core.config.settings import load_config
@@ -60,15 +60,15 @@ class Rig:
         base_url = self.box.base_url(parse_model(model).provider)
         return replace(RunSpec(task, model, self.box.shop_url, base_url, sandbox={}), **settings)
 
-    async def start_all(self, specs, capacity=None):
-        setups = [prepare(spec, load_config()) for spec in specs]
+    async def start_all(self, specs, capacity=None, functions=()):
+        setups = [prepare(spec, load_config(), functions=functions) for spec in specs]
         self.runner = await self.held.enter_async_context(
             open_runner(self.writer, setups, capacity or Capacity())
         )
         return [self.runner.start(setup).run for setup in setups]
 
-    async def start(self, model=SONNET, **settings):
-        return (await self.start_all([self.spec(model, **settings)]))[0]
+    async def start(self, model=SONNET, functions=(), **settings):
+        return (await self.start_all([self.spec(model, **settings)], functions=functions))[0]
 
     async def ended(self, run):
         """The run as another process would read it, once all runs are over."""
@@ -82,6 +82,13 @@ class Rig:
     async def resume(self, run, limits=Limits()):
         await self.runner.resume(run, prepare(stored_spec(run, limits), load_config()), limits)
         return await self.ended(run)
+
+    async def start_follow(self, run, question):
+        setup = prepare(follow_up_spec(run, question, Limits()), load_config())
+        return (await self.runner.follow(run, setup)).run
+
+    async def follow(self, run, question):
+        return await self.ended(await self.start_follow(run, question))
 
     @property
     def database(self):

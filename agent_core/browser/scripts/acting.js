@@ -56,7 +56,7 @@ function saveDocument() {
 }
 
 const commands = {
-  read, inspect, finish, painted, optionsOf, chooseOptions, saveDocument,
+  read, inspect, finish, painted, optionsOf, chooseOptions, saveDocument, holdForms,
   aim, locate, refAt, boxesOnScreen, takeMissed, beginDrag, dragFacts,
   findText, selectedText, outline, addressOf,
   lookAlikes, describePlace, placeAt, pointFromCorner, holdsFocus, shownFrames,
