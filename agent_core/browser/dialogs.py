@@ -12,7 +12,7 @@ from agent_core.browser.reading import quote
 from agent_core.browser.secrets import Secrets
 
 T = TypeVar("T")
-# scripts/forms.js holds a form with a confirm dialog that begins so. It is the user's to answer, not the model's.
+# scripts/forms.js holds a form with a confirm dialog that begins so. The user answers it, not the model.
 _FORM = "cachewatch holds a form: "
 HOLD_FORMS = f';window.__cachewatch.call("holdForms", ["{_FORM}"])'
 

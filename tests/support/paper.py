@@ -48,7 +48,7 @@ class _Session:
     async def start(self):
         return self._seen(last=True)
 
-    async def act(self, name, arguments, *, last):
+    async def act(self, name, arguments, *, last, wanted=None, stored=False):
         self.pool.actions.append((name, arguments))
         match arguments.get("ref"):
             case "missing":
