@@ -106,8 +106,7 @@ class Labels:
         was_heading = False
         for row in rows:
             cells = list(dict.fromkeys(row.values()))
-            is_heading = len(cells) > 1 and all(cell.is_empty or _is_header(cell) for cell in cells)
-            if is_heading := is_heading and sum(not cell.is_empty for cell in cells) > 1:
+            if is_heading := _are_headings(cells, is_first_row=row is rows[0]):
                 headings = headings if was_heading else {}
                 for column, cell in row.items():
                     headings.setdefault(column, []).append(self._words(cell))
@@ -118,7 +117,7 @@ class Labels:
                 continue
             if not headings:
                 for before, cell in pairwise(cells):
-                    if (label := self._label(before, "")) and not (_is_header(cell) and cell.tag == "th"):
+                    if (label := self._label(before, "")) and cell.tag != "th":
                         self._labels[cell] = [Label(label.text, before, True)]
                 continue
             first = next((cell for cell in cells if not cell.is_empty and "input" not in _tags(cell)), None)
@@ -132,14 +131,16 @@ def _tags(node: Node) -> set[str]:
     return {inner.tag for inner in node.descendants()}
 
 
-def _is_header(cell: Node) -> bool:
-    is_bold = any(one.tag in ("b", "strong") and one.span == cell.span for one in cell.children)
-    return "header" in cell.facts or (is_bold and cell.parent is _first_row(cell))
+def _are_headings(cells: list[Node], *, is_first_row: bool) -> bool:
+    """Old pages only set theirs in bold. With two columns, that may as well be a label and its value."""
+    filled = [cell for cell in cells if not cell.is_empty]
+    if len(filled) > 1 and all("header" in cell.facts for cell in filled):
+        return True
+    return is_first_row and len(cells) > 2 and all(map(_is_bold, filled))
 
 
-def _first_row(cell: Node) -> Node | None:
-    group = cell.parent and cell.parent.parent
-    return group.children[0] if group else None
+def _is_bold(cell: Node) -> bool:
+    return any(one.tag in ("b", "strong") and one.span == cell.span for one in cell.children)
 
 
 def _grid(some_row: Node) -> list[dict[int, Node]]:

@@ -87,7 +87,9 @@ class _Learner:
             if not any(self._follows_text(cell) for cell in node.lineage() if cell.span == node.span):
                 shape = None if part.get("text") else patterns.shape_of(self._place.text)
                 yield node, part | {"path": self._path(node), "shape": None if place.fragment else shape}
-                if place.fragment and node.is_block:  # its label is the heading that the link names
+                if (
+                    place.fragment and not part and self._is_paragraph(node)
+                ):  # its label is the heading that the link names
                     yield node, part | {"path": self._path(node), "take": "first"}
 
     def _parts(self) -> Iterator[tuple[Node, Draft]]:
@@ -136,7 +138,7 @@ class _Learner:
         if is_record and not (label.source and "header" in label.source.facts):
             yield cell, draft | {"label": None}  # fits only if the table has one row
         yield cell, draft
-        if "take" not in draft and not draft.get("text") and node.is_block:
+        if not part and self._is_paragraph(node):
             yield cell, draft | {"take": "first"}
 
     def _is_label(self, cell: Node, label: Label) -> bool:
@@ -155,6 +157,11 @@ class _Learner:
         is_pair = (source.start, cell.end) == cell.parent.span and cell.tag != "li"
         is_trail = any("breadcrumb" in mark for one in cell.lineage() for mark in one.step.marks)
         return source.step.kind() != cell.step.kind() or is_pair or is_trail
+
+    def _is_paragraph(self, node: Node) -> bool:
+        """The first of several paragraphs means something. The first of several cells or items does not."""
+        text = self._page.words(node)
+        return node.tag in ("p", "div", "pre", "line") and (text.endswith(".") or len(text.split()) > 3)
 
     def _follows_text(self, cell: Node) -> bool:
         return any(self._is_label(cell, label) for label in self._labels.beside(cell))

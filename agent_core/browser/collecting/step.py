@@ -65,8 +65,8 @@ class CollectStep(Table):
     """A cell is filled only where all of its field's anchors agree. With no fields, no rows are made."""
     optional: list[str] = Field(default_factory=list)
     """The fields that some pages lacked."""
-    drawn_late: bool = False
-    """The pages' scripts must finish before a value can be believed."""
+    stays_busy: bool = False
+    """The pages' scripts go on after the values are there, so their end is not waited for."""
 
     def to_json(self) -> Json:
         return self.model_dump(exclude_defaults=True, by_alias=True)

@@ -120,7 +120,7 @@ function outline() {
     tree: body ? new Outliner().node(boxOf(body), 0) : ["body", [], {}, []],
     status: performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0,
     password: [...document.querySelectorAll("input[type=password]")].some(isShown),
-    unfinished: now() < timersDue || awaitsResponse() || document.readyState !== "complete",
+    unfinished: now() < timersDue || awaitsResponse() || document.readyState === "loading",
   };
 }
 

@@ -31,7 +31,7 @@ class Collected:
     failures: dict[str, str] = field(default_factory=dict)
     redirects: dict[str, str] = field(default_factory=dict)
     learnt: dict[str, Learnt] = field(default_factory=dict)
-    is_drawn_late: bool = False
+    stays_busy: bool = False
 
 
 class Collector:
@@ -67,7 +67,7 @@ class Collector:
         return await self._read_the_rest()
 
     async def by_anchors(self, step: CollectStep) -> Collected:
-        self._result.fields, self._result.is_drawn_late = step.fields, step.drawn_late
+        self._result.fields, self._result.stays_busy = step.fields, step.stays_busy
         return await self._read_the_rest()
 
     async def _find(self, url: str, example: dict[str, str]) -> dict[str, list[Place]]:
@@ -75,7 +75,7 @@ class Collector:
         places: dict[str, list[Place]] = {}
 
         async def has_values(page: Loaded) -> bool:
-            self._result.is_drawn_late = bool(places)
+            self._result.stays_busy = page.is_unfinished and not places
             for name, value in example.items():
                 places[name] = await asyncio.to_thread(places_of, page.outline, value, fragment=in_fragment)
             return all(places.values())
@@ -126,8 +126,8 @@ class Collector:
             self._progress()
 
     async def _has_finished(self, page: Loaded) -> bool:
-        """Where the example's values came late, what stands there at first may be a stand-in for them."""
-        return not (self._result.is_drawn_late and page.is_unfinished)
+        """Until then, a value may be only a placeholder."""
+        return self._result.stays_busy or not page.is_unfinished
 
     async def _cells(self, page: Loaded) -> dict[str, Cell]:
         fields = self._result.fields

@@ -80,8 +80,7 @@ class ListReader:
         listed = links_in(page.outline, source)
         if set(urls) == set(listed):
             is_last = await asyncio.to_thread(next_page, page.outline, page.url) is None
-            is_only = is_last and not re.search(r"(?i)\bprev(ious)?\b|[?&/](p|page)\W?\d", page.url)
-            source = source.model_copy(update={"follow_next": is_only})
+            source = source.model_copy(update={"follow_next": is_last})  # it may have grown by tomorrow
         elif urls == listed[: len(urls)]:
             source = source.model_copy(update={"follow_next": True, "limit": len(urls)})
         elif set(listed) < set(urls):
@@ -118,7 +117,7 @@ class ListReader:
         ):
             earlier = await self._browser.windows.current.earlier_entries()
             try:
-                page = await self._tabs.load(earlier[-1]["url"], _has_finished) if earlier else page
+                page = await self._tabs.load(earlier[-1]["url"], _has_links) if earlier else page
             except Failed:
                 return None, None
         on_page = {node.facts.get("href") for node in page.outline.by_tag.get("a", [])}
@@ -165,5 +164,5 @@ class ListReader:
         return links
 
 
-async def _has_finished(page: Loaded) -> bool:
+async def _has_links(page: Loaded) -> bool:
     return bool(page.outline.by_tag.get("a"))

@@ -118,7 +118,7 @@ def _outcome(browser: Browser, chosen: Links, result: Collected, step: CollectSt
         links=[] if chosen.source else [mask(url) for url in chosen.urls],
         fields=result.fields,
         optional=[name for name, anchors in result.fields.items() if name in nulls or not anchors],
-        drawn_late=result.is_drawn_late,
+        stays_busy=result.stays_busy,
     )
     collected = {"step": step.to_json(), "list_url": chosen.list_url and mask(chosen.list_url)}
     return Outcome("\n".join([*said, *chosen.notes]), unseen=True, collected=collected)

@@ -40,6 +40,7 @@ def related(price, box="<aside><h2>Related</h2>{}</aside>"):
 
 LAYOUTS = [
     ("<tr><th>{}</th><td>{}</td></tr>", "<table>{}</table>"),
+    ("<tr><th>{}</th><td><b>{}</b></td></tr>", "<table>{}</table>"),
     ("<tr><td>{}</td><td><b>{}</b></td></tr>", "<table>{}</table>"),
     ("<tr><td>{}</td><td>{}</td></tr>", "<table><tr><th>Property<th>Value</tr>{}</table>"),
     ("<dt>{}</dt><dd>{}</dd>", "<dl>{}</dl>"),
