@@ -21,6 +21,7 @@ from tui.dashboard import theme
 from tui.dashboard.labels import plural, styled
 from tui.dashboard.screens.approval import ApprovalOpener
 from tui.dashboard.screens.base import RunScreen, run_lines, send_all
+from tui.dashboard.screens.collected import CollectedScreen
 from tui.dashboard.screens.dialogs import Question
 from tui.dashboard.screens.help import HelpScreen
 from tui.dashboard.screens.live import LiveScreen
@@ -115,6 +116,11 @@ class Dashboard(App[None]):
 
     def action_help(self) -> None:
         self.push_screen(HelpScreen(EVERYWHERE))
+
+    def action_table(self) -> None:
+        screen = self.screen
+        if isinstance(screen, RunScreen) and screen.selected and not isinstance(screen, CollectedScreen):
+            self.push_screen(CollectedScreen(self.store, screen.selected))
 
     def action_light_or_dark(self) -> None:
         if not self.no_color:

@@ -23,6 +23,7 @@ from tui.text import (
     duration,
     more_models,
     repair_words,
+    table_size,
     unverified_note,
 )
 
@@ -186,12 +187,14 @@ def _misses_by_cause(calls: Sequence[Call]) -> list[Text]:
 
 
 def outcome(run: Run) -> Text:
+    rows = run.table_rows
     absent = "No answer yet." if run.is_live else "This run ended without an answer."
     answer = literal_text(_aligned(run.answer), longest=200_000) if run.answer else styled(absent, MUTED)
     return page(
         [heading("Task"), literal_text(run.task, MUTED)],
         [joined(labels.status(run), labels.reason(run))] if run.reason else [],
         [heading("Answer (simulated)" if run.simulated else "Answer"), answer],
+        [heading("Table"), styled(f"It has {table_size(rows)}. Press T to see it.")] if rows else [],
         [styled(note, WARNING)] if (note := unverified_note(run)) else [],
     )
 

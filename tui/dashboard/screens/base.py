@@ -23,7 +23,7 @@ from tui.text import clean
 
 DIALOG_WIDTH = 70
 RESUMABLE = ("interrupted", "killed", "limit", "failed")
-_NEED_A_RUN = {"kill", "pause", "limits", "note", "rerun", "resume", "inspect", "study"}
+_NEED_A_RUN = {"kill", "pause", "limits", "note", "rerun", "resume", "inspect", "study", "app.table"}
 _NEED_IT_LIVE = {"kill", "pause", "limits", "note"}
 _NEED_OUR_AGENT = {"pause", "note", "rerun", "resume"}
 _CHANGE_THE_RECORD = _NEED_IT_LIVE | _NEED_OUR_AGENT | {"kill_all", "new_run", "demo", "delete"}
@@ -37,6 +37,7 @@ CONTROLS = [
     Binding("u", "resume", "resume", tooltip="Resume a run that stopped"),
     Binding("r", "rerun", "rerun", tooltip="Run again with another policy"),
     Binding("s", "study", "study", tooltip="Open the report of the run's study"),
+    Binding("T", "app.table", "table", tooltip="Open the table that the run collected"),
     Binding("n", "new_run", "new", tooltip="Start a new run"),
     Binding("K", "kill_all", "kill all", tooltip="Kill every live run, or those found"),
 ]
@@ -80,6 +81,8 @@ class RunScreen(Screen[None]):
             return f"This run is {run.status}, so there is nothing to resume."
         if action == "study" and not run.study_id:
             return "This run is not part of a study."
+        if action == "app.table" and not run.table_rows:
+            return "This run has collected no table."
         return None
 
     def usable_keys(self) -> Iterator[Binding]:

@@ -71,7 +71,7 @@ class CollectedScreen(RunScreen):
     def on_table_moved(self) -> None:
         """The selected row in full, since the columns cut long cells."""
         _, row = self.table.selected or (0, {})
-        lines = (Text.assemble(styled(f"{name}: ", MUTED), _cell(text)) for name, text in row.items())
+        lines = (Text.assemble(styled(f"{name}:", MUTED), " ", _cell(text)) for name, text in row.items())
         self._detail.update(Text("\n").join(lines))
 
     def _show(self) -> None:
