@@ -38,12 +38,16 @@ class Lines(Widget):
             if old != new:
                 self.refresh(Region(0, y, size.width, 1))
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._paint = self.size, self.rich_style  # slow to look up for each line
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        size = self.size
+        size, style = self._paint
         if self._drawn_at != size:
             self._lines, self._drawn_at = self.draw(*size), size
         line = self._lines[y] if y < len(self._lines) else Text()
-        return to_strip(line, size.width, self.app.console).apply_style(self.rich_style)
+        return to_strip(line, size.width, self.app.console).apply_style(style)
 
 
 class Drawing(Lines):

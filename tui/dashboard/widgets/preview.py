@@ -45,7 +45,7 @@ class Preview(Widget):
         self._unprepared = [one for one in neighbours if self._pane.trace and not self._pane.has_drawn(one)]
         if self._unprepared and not self._is_preparing:
             self._is_preparing = True
-            self.run_worker(self._prepare())
+            self.call_after_refresh(self.run_worker, self._prepare)
 
     async def _prepare(self) -> None:
         """Draw the charts of the runs above and below, so that an arrow key finds its chart ready."""

@@ -80,10 +80,10 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         self.empty = ""  # said in place of rows
         self._key = key
         self._stamp = stamp
-        self._shape: list[tuple[str, int]] = []  # each column's title and width
-        self._heading = Text()
-        self._lines: dict[Hashable, tuple[object, Text]] = {}  # by a row's key, with its stamp
-        self._painted: dict[int, tuple[Text, bool]] = {}  # by line on screen, with whether it had the cursor
+        self._shape: object = None  # the table's width, and each column's title and width
+        self._heading = Strip([])
+        self._lines: dict[Hashable, tuple[object, Strip]] = {}  # by a row's key, with its stamp
+        self._painted: dict[int, tuple[Strip, bool]] = {}  # by line on screen, with whether it had the cursor
 
     @property
     def selected(self) -> Row | None:
@@ -173,34 +173,37 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         used = sum(column.width + GAP for column in columns)  # the last gap is the gutter and the scrollbar
         share = max(0, width - used) // max(1, sum(column.grows for column in columns))
         layout = [(column, column.width + share * column.grows) for column in columns]
-        if (shape := [(column.title, size) for column, size in layout]) != self._shape:
+        if (shape := (width, [(column.title, size) for column, size in layout])) != self._shape:
             self._shape, self._lines = shape, {}
-            self._heading = _joined([styled(title, f"bold {MUTED}") for title, _ in shape], layout)
+            self._heading = self._strip(_joined([styled(c.title, f"bold {MUTED}") for c in columns], layout))
         return layout
 
-    def _line(self, y: int, layout: Layout[Row]) -> tuple[Text, bool]:
+    def _strip(self, line: Text) -> Strip:
+        return to_strip(Text.assemble(" ", line), self.size.width, self.app.console)
+
+    def _line(self, y: int, layout: Layout[Row]) -> tuple[Strip, bool]:
         index = self.scroll_offset.y + y - 1
         if y == 0:
             return self._heading, False
         if index >= len(self.rows):
-            return styled(self.empty if index == 1 and not self.rows else "", MUTED), False
+            return self._strip(styled(self.empty if index == 1 and not self.rows else "", MUTED)), False
         row = self.rows[index]
         if (key := self._key(row)) not in self._lines:
             cells = [styled(c) if isinstance(c := column.cell(row), str) else c for column, _ in layout]
-            self._lines[key] = self._stamp(row), _joined(cells, layout)
+            self._lines[key] = self._stamp(row), self._strip(_joined(cells, layout))
         return self._lines[key][1], index == self.index
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._paint = self._layout(), self.size.width, self.rich_style  # slow to look up for each line
+        self._paint = self._layout(), self.rich_style  # slow to look up for each line
         return super().render_lines(crop)
 
     def render_line(self, y: int) -> Strip:
-        layout, width, style = self._paint
+        layout, style = self._paint
         line, has_cursor = self._painted[y] = self._line(y, layout)
         if has_cursor:
             style += self.get_component_rich_style("table--cursor")
-        gutter = ("▌", ACCENT) if has_cursor else " "
-        return to_strip(Text.assemble(gutter, line), width, self.app.console).apply_style(style)
+            line = to_strip(styled("▌", ACCENT), 1, self.app.console) + line.crop(1)
+        return line.apply_style(style)
 
 
 def _joined(cells: list[Text], layout: Layout[Row]) -> Text:
