@@ -20,13 +20,14 @@ FIGURES = {
     "time": "(active_seconds + coalesce(max(0, heartbeat - active_since), 0))",
 }
 _STATE = f"iif(shown_status = 'running' AND activity IN {ACTIVITIES}, activity, shown_status)"
+_CLIENT = "json_extract(spec, '$.client')"  # which is shown as a proxied run's policy
 
 SortKey = Literal["date", "task", "model", "policy", "status", "calls", "cost", "lost", "cache", "time"]
 _ORDER = FIGURES | {
     "date": "created_at",
     "task": "task COLLATE NOCASE",
     "model": "model",
-    "policy": "policy",
+    "policy": f"coalesce({_CLIENT}, policy)",
     "status": _STATE,
 }
 _SIGNS = ("<", "<=", "=", "!=", ">=", ">")
@@ -75,14 +76,15 @@ def where(wanted: RunFilter) -> tuple[str, list[Any]]:
 
 
 def _text_tests(wanted: RunFilter) -> Iterator[tuple[str, Sequence[Any]]]:
-    anywhere = "id || ' ' || task || ' ' || model || ' ' || policy || ' ' || shown_status"
     every_model = "model || ' ' || coalesce((SELECT group_concat(key, ' ') FROM json_each(models)), '')"
+    policy = f"policy || ' ' || coalesce({_CLIENT}, '')"
+    anywhere = " || ' ' || ".join(("id", "task", every_model, policy, "shown_status", _STATE))
     texts = [(anywhere, word) for word in wanted.words]
     for field, text in (
         *texts,
         ("task", wanted.task),
         (every_model, wanted.model),
-        ("policy", wanted.policy),
+        (policy, wanted.policy),
     ):
         if text:
             yield f"instr(casefold({field}), ?)", [to_cell(text.casefold())]

@@ -104,6 +104,7 @@ FLEET = {
         "tokens": Tokens(100, 900, cache_reported=True),
         "active_seconds": 400,
         "tags": {"team": "ops"},
+        "spec": {"client": "browser-use"},
     },
     "unpriced": {"cost": None, "tokens": Tokens(50), "status": "running", "activity": "idle"},
     "demo": {"cost": Decimal("0.25"), "simulated": True},
@@ -125,6 +126,10 @@ async def test_comparisons_tags_and_states(fleet):
         ("tag:team=night shift", "tag:env=ci"): ["dear"],
         ("model:haiku",): ["dear"],
         ("status:idle",): ["unpriced"],
+        ("idle",): ["unpriced"],  # whatever a row shows can be searched for
+        ("haiku",): ["dear"],
+        ("browser-use",): ["cheap"],
+        ("policy:browser",): ["cheap"],
     }.items():
         assert await listed(*terms) == found, terms
 
