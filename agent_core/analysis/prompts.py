@@ -10,7 +10,7 @@ from agent_core.analysis.misses import TOLERANCE
 from agent_core.errors import SetupError
 from agent_core.providers.api import Api
 from agent_core.providers.registry import APIS, api_named
-from policies.prompt import Prompt
+from policies.prompt import Block, Prompt
 from storage.database import Database
 from storage.documents import Loader
 from storage.records import Call, Json, Run
@@ -44,6 +44,18 @@ class MarkedPrompt:
     def first_change(self) -> int | None:
         """None if the prompt only grew; its length if it was only cut short."""
         return self.shared if self.previous and self.shared < len(self.previous.prompt.blocks) else None
+
+    @property
+    def removed(self) -> Sequence[Block]:
+        """The earlier call's blocks that are gone at the first change, where no other took their place."""
+        if not self.previous:
+            return ()
+        before, now = self.previous.prompt, self.current.prompt
+        if self.shared == len(now.blocks):
+            return before.blocks[self.shared :]
+        starts = accumulate((size for _, size in before.sources), initial=0)
+        start_of = dict(zip((name for name, _ in before.sources), starts, strict=False))
+        return before.blocks[self.shared : start_of.get(now.where(self.shared), 0)]
 
 
 class Prompts:

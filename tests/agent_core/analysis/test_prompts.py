@@ -38,6 +38,18 @@ async def test_the_cached_part_ends_at_a_marker_though_our_estimate_is_off(recor
     assert edited.current.prompt.where(edited.first_change) == "messages[1]"
 
 
+async def test_blocks_are_removed_only_if_nothing_took_their_place(record):
+    async def removed(tools, *texts):
+        body = conversation(SYSTEM, *texts) | {"tools": [{"name": name} for name in tools]}
+        return [block.kind for block in (await record(body, (9, 0, 0))).removed]
+
+    assert await removed("ab", "one", "two", "three") == []
+    assert await removed("ab", "one") == ["text", "text"]
+    assert await removed("ab", "other") == []
+    assert await removed("a", "other") == ["tool"]
+    assert await removed("ac", "other") == []
+
+
 async def test_a_call_is_compared_with_its_own_conversation(record):
     await record(conversation(SYSTEM, PAGE), (0, 0, 2000))
     await record(conversation("Another agent.", "Hello."), (20, 0, 0))

@@ -35,6 +35,7 @@ async def test_a_pane_says_what_auto_chose_and_what_no_cache_would_cost(writer):
     add_run(writer, "aaaa1111", "auto", 28, choice="tail: this model does not bind thinking")
     async with dashboard(writer) as pilot:
         await sees(pilot, "tail: this model does not bind thinking", "$2.03 with no cache", "$0.389 spent")
+        await sees(pilot, "k kill", without=["/ search", "o sort"])  # of no use for one run
 
 
 async def test_runs_and_calls_appear_as_they_are_recorded(writer):

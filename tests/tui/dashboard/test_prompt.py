@@ -22,6 +22,21 @@ async def test_a_proxied_calls_whole_prompt_shows_with_its_cached_part_and_first
         await press(pilot, "escape", then=["Call 1", "1 newer"])
 
 
+async def test_a_removed_block_is_the_first_change_and_not_the_block_after_it(writer):
+    run = add_run(writer, "aaaa1111", "proxied", 0, source="proxy")
+    body = conversation(
+        SYSTEM, [{"type": "text", "text": text} for text in ("Look.", "An old page")], "ok", "Go"
+    )
+    add_prompt(writer, run, body, (0, 0, 1100))
+    add_prompt(
+        writer, run, conversation(SYSTEM, [{"type": "text", "text": "Look."}], "ok", "Go"), (0, 1000, 90)
+    )
+    async with dashboard(writer, "enter", size=(80, 24)) as pilot:
+        await sees(pilot, "Call 2")
+        shown = ["First change since call 1: messages[0]", "REMOVED  An old page", "Call 1 had this block"]
+        await press(pilot, "enter", then=shown, without=["CHANGED"])
+
+
 async def test_a_call_without_content_says_so(writer):
     add_run(writer, "aaaa1111", calls=1)
     async with dashboard(writer, "enter") as pilot:

@@ -179,7 +179,9 @@ class LiveScreen(SearchingScreen):
         return super().why_unavailable(action)
 
     def usable_keys(self) -> Iterator[Binding]:
-        return (key for key in super().usable_keys() if key.action != "show_all" or self.search.display)
+        pointless = [] if self.search.display else ["show_all"]
+        pointless += ["search", "sort", "reverse"] if len(self.store.shown) < 2 else []
+        return (key for key in super().usable_keys() if key.action not in pointless)
 
     def action_leave_search(self) -> None:
         if self.is_searching:

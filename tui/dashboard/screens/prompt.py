@@ -11,6 +11,7 @@ from textual.screen import Screen
 from agent_core.analysis.misses import shared_length
 from agent_core.analysis.prompts import Billing, MarkedPrompt, Prompts
 from agent_core.errors import SetupError
+from policies.prompt import Block
 from storage.database import StorageError
 from storage.records import Call
 from tui.dashboard import charts, labels
@@ -34,7 +35,10 @@ _COLOURS: dict[Billing, str] = {
 
 
 class PromptScreen(Screen[int]):
-    """Gives the number of the call that was last on show."""
+    """Gives the number of the call that was last on show.
+
+    A row is a block's place in the prompt. Rows below zero are the blocks that were removed.
+    """
 
     AUTO_FOCUS = "Table"
     KEYS: ClassVar[list[Binding]] = [
@@ -87,10 +91,8 @@ class PromptScreen(Screen[int]):
             self._text.border_title = self._text.border_subtitle = None
             self._text.show([(f"Call {self._call.n}: {error}.", WARNING)])
         else:
-            blocks, change = self._marked.current.prompt.blocks, self._marked.first_change
             self.table.columns = _columns(self._marked, self.app.no_color)
-            # A request that sets nothing still has a block for its settings.
-            self.table.show([place for place, b in enumerate(blocks) if b.text != "{}" or place == change])
+            self.table.show(_rows(self._marked))
             self.action_to_change()
         self._title.redraw()
         self._summary.redraw()
@@ -98,15 +100,14 @@ class PromptScreen(Screen[int]):
     def action_to_change(self) -> None:
         if marked := self._marked:
             rows = self.table.rows
-            first = next((row for row in rows if row >= marked.shared), rows[-1] if rows else 0)
+            first = next((row for row in rows if not 0 <= row < marked.shared), rows[-1] if rows else 0)
             self.table.select(first, lines_after=3)
             self.on_table_moved()
 
     def on_table_moved(self) -> None:
         if (marked := self._marked) and (place := self.table.selected) is not None:
-            prompt = marked.current.prompt
-            marker = prompt.blocks[place].marker
-            self._text.border_title = joined(styled(prompt.where(place), "bold"), _kind(marked, place))
+            marker = _block(marked, place).marker if place >= 0 else None
+            self._text.border_title = joined(styled(_where(marked, place), "bold"), _kind(marked, place))
             self._text.border_subtitle = f"⚑ cache marker, for {duration(marker)}" if marker else None
             self._text.show(*_passages(marked, place))
 
@@ -116,28 +117,51 @@ class PromptScreen(Screen[int]):
         return [_counters(marked, width, self.app.no_color), _verdict(marked, width)]
 
 
+def _rows(marked: MarkedPrompt) -> list[int]:
+    blocks, shared = marked.current.prompt.blocks, marked.shared
+    rows = [*range(shared), *range(-len(marked.removed), 0), *range(shared, len(blocks))]
+    # A request that sets nothing still has a block for its settings.
+    return [row for row in rows if row < 0 or blocks[row].text != "{}" or row == marked.first_change]
+
+
+def _block(marked: MarkedPrompt, place: int) -> Block:
+    return (marked.removed if place < 0 else marked.current.prompt.blocks)[place]
+
+
+def _where(marked: MarkedPrompt, place: int) -> str:
+    if place < 0 and marked.previous:
+        return marked.previous.prompt.where(marked.shared + len(marked.removed) + place)
+    return marked.current.prompt.where(place)
+
+
+def _changed_row(marked: MarkedPrompt) -> int | None:
+    return -len(marked.removed) or marked.first_change
+
+
 def _kind(marked: MarkedPrompt, place: int) -> str:
-    block = marked.current.prompt.blocks[place]
+    block = _block(marked, place)
     return one_line(block.role or "text") if block.kind == "text" else block.kind.replace("_", " ")
 
 
 def _columns(marked: MarkedPrompt, plain: bool) -> list[Column[int]]:
-    prompt = marked.current.prompt
-
     def billed(place: int) -> Text:
+        if place < 0:
+            return Text()
         billing = marked.billing[place]
         return joined(charts.swatch(_COLOURS[billing], plain), styled(billing, _COLOURS[billing]), gap=" ")
 
     def start(place: int) -> Text:
-        changed = styled(" CHANGED ", f"bold reverse {WARNING}") if place == marked.first_change else None
-        marker = styled("⚑", "bold") if prompt.blocks[place].marker else None
-        return joined(changed, marker, styled(prompt.blocks[place].text, MUTED), gap=" ")
+        block = _block(marked, place)
+        flag = " REMOVED " if place < 0 else " CHANGED " if place == _changed_row(marked) else ""
+        marker = styled("⚑", "bold") if block.marker and place >= 0 else None
+        badge = Text.assemble((flag, f"bold reverse {WARNING}"))
+        return joined(badge, marker, styled(block.text, MUTED), gap=" ")
 
     return [
         Column("billed", 2 + max(map(len, marked.billing), default=6), billed),
-        Column("where", 13, prompt.where),
+        Column("where", 13, lambda place: _where(marked, place)),
         Column("what", 11, lambda place: _kind(marked, place)),
-        Column("tokens", 6, lambda place: f"~{count(marked.sizes[place])}", right=True),
+        Column("tokens", 6, lambda place: f"~{count(marked.sizes[place])}" if place >= 0 else "", right=True),
         Column("", 1, start, grows=True),
     ]
 
@@ -163,24 +187,25 @@ def _counters(marked: MarkedPrompt, width: int, plain: bool) -> Text:
 
 
 def _verdict(marked: MarkedPrompt, width: int) -> Text:
-    call, previous, change = marked.current.call, marked.previous, marked.first_change
+    call, previous, change = marked.current.call, marked.previous, _changed_row(marked)
     if previous is None:
         said = "No earlier call to compare with"
     elif change is None:
         said = f"All of call {previous.call.n}'s prompt is unchanged"
-    elif change == len(marked.sizes):
-        said = f"Call {previous.call.n}'s prompt, cut short at {previous.prompt.where(change)}"
     else:
-        said = f"First change since call {previous.call.n}: {marked.current.prompt.where(change)}"
+        said = f"First change since call {previous.call.n}: {_where(marked, change)}"
     lost = figure(dollars(call.miss.wasted), "lost", WARNING) if call.miss else None
     return fitted(width, said, labels.call_remark(call) if call.miss else None, lost)
 
 
 def _passages(marked: MarkedPrompt, place: int) -> tuple[list[Passage], int]:
     """A block's text, and the passage to start at. The changed block is cut at the line that differs."""
-    block = marked.current.prompt.blocks[place]
+    block = _block(marked, place)
     text = block.text or "(no readable text)"
-    if place != marked.first_change or not marked.previous:
+    if place < 0 and marked.previous:
+        note = f"Call {marked.previous.call.n} had this block, and this call does not:"
+        return [(note, f"bold {WARNING}"), (text, BAD)], 0
+    if place != _changed_row(marked) or not marked.previous:
         return [(text, "")], 0
     before, n = marked.previous.prompt.blocks[place].text, marked.previous.call.n
     if before == block.text:
