@@ -100,7 +100,7 @@ class Agent:
         """Gives a stop if a routine leaves nothing for a model to do."""
         state, run = self._state, self._state.run
         await self._fit_to_server()
-        if self._conversation.budget < self._setup.spec.history_budget:
+        if self._setup.spec.has_model and self._conversation.budget < self._setup.spec.history_budget:
             fitted = f"{self._conversation.budget:,} characters"
             state.event("choice", f"the history budget is lowered to {fitted}, to fit the model")
         if self._setup.model.prices is None:

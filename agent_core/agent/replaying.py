@@ -1,13 +1,15 @@
 """Doing a routine's steps, on the record, and telling a model that takes over how far they got."""
 
 import json
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from agent_core.agent import prompts
 from agent_core.agent.browsing import Browsing
 from agent_core.agent.steering import Steering
+from agent_core.routines.parameters import fixed_addresses
 from agent_core.routines.routine import Step
-from agent_core.routines.specs import steps_of
+from agent_core.routines.specs import routine_of, steps_of
 from agent_core.runs import stops
 from agent_core.runs.spec import RunSpec
 from agent_core.runs.stops import Stop
@@ -30,24 +32,34 @@ class Player:
         self._steering = steering
         self._state = steering.state
         self._latest = opened
-        self._tables: list[Result] = []
+        self._tables: dict[int, Result] = {}  # the latest of each collect step
         self._status = 0
 
     async def play(self) -> tuple[Turn, Stop | None]:
         """What a model is told of it, and how the run ends unless a model is to go on."""
         done, where, failure = 0, "the start page", None
+        self._warn_of_fixed_addresses()
         try:
             self._check(0)
             for step in self._steps:
                 where = f"step {done + 1} of {len(self._steps)} ({step})"
-                self._state.event("step", where)
+                self._state.event("step", where.removeprefix("step "))
                 await self._do(step, done)
                 done += 1
         except StepFailed as error:
             failure = f"{where}: {error}"
         steps = [self._in_words(step) for step in self._steps]
         account = Result(prompts.replayed(steps[:done], steps[done:], failure))
-        return Turn(None, (account, *self._tables, self._page())), self._stop(failure)
+        return Turn(None, (account, *self._tables.values(), self._page())), self._stop(failure)
+
+    def _warn_of_fixed_addresses(self) -> None:
+        assert self._spec.routine
+        routine, values = routine_of(self._spec), self._spec.routine["values"]
+        for number, names in fixed_addresses(routine).items():
+            if others := ", ".join(
+                name for name in names if values.get(name) != routine.parameters.get(name)
+            ):
+                self._state.warn(f"step {number} opens a fixed address, which does not change with {others}")
 
     def _stop(self, failure: str | None) -> Stop | None:
         assert self._spec.routine
@@ -61,38 +73,55 @@ class Player:
         return None
 
     async def _do(self, step: Step, index: int) -> None:
-        arguments = step.arguments
-        if step.corrects:
-            listed = {row["url"] for row in self._state.run.table_rows or ()}
-            arguments["links"] = [link for link in arguments.get("links", ()) if link in listed]
-        if step.corrects and not arguments["links"]:
-            await self._act("read", {}, None)
+        if step.do == "collect":
+            await self._collect(step, index)
         elif step.repeat:
             await self._repeat(step)
         else:
-            await self._act(step.do, arguments, step)
+            await self._act(step.do, step.arguments, step)
         self._check(index + 1)
-        if step.do == "collect":
-            self._tables.append(replace(self._latest, call_id=None, image=None))
         self._browsing.note(played=index)
 
-    async def _repeat(self, step: Step) -> None:
+    async def _collect(self, step: Step, index: int) -> None:
+        arguments = step.arguments
+        if step.corrects:
+            listed = {row["url"] for row in self._state.run.table_rows or ()}
+            arguments["links"] = [link for link in step.addresses if link in listed]
+            if not arguments["links"]:
+                await self._act("read", {}, None)
+                return
+        elif not (step.addresses or "list" in arguments):
+            arguments["links"] = [""]  # as a link, that is the page itself
+
+        async def read_page() -> None:
+            await self._act("collect", arguments, step)
+            self._check_error()
+            self._tables[index] = replace(self._latest, call_id=None, image=None)
+
+        await read_page()
+        if step.next:
+            await self._repeat(Step(do="click", on=step.next), read_page)
+
+    async def _repeat(self, step: Step, after_each: Callable[[], Awaitable[None]] | None = None) -> None:
         for turn in range(MOST_REPEATS):
             before = self._facts.get("text")
             await self._act(step.do, step.arguments, step)
             if self._facts.get("missing"):
                 if not turn:
-                    self._state.warn(f"{step.on} is not on the page, so the list is taken to be whole")
+                    self._state.warn(f"{step.on} is missing or disabled, so the list is taken to be whole")
                 await self._act("read", {}, None)
                 return
-            if self._latest.is_error or self._facts.get("again") is False:
-                return
+            self._check_error()
+            is_last = self._facts.get("again") is False
             if self._facts.get("text") == before:  # more may be on its way
                 await self._act("wait", {"seconds": 1}, None)
                 if self._facts.get("text") == before and step.do == "click":
                     raise StepFailed("it is still there, but brings nothing more")
-                if self._facts.get("text") == before:
-                    return
+                is_last = self._facts.get("text") == before
+            if after_each:
+                await after_each()
+            if is_last:
+                return
         raise StepFailed(f"the list had not ended after {MOST_REPEATS} times")
 
     async def _act(self, tool: str, arguments: Json, step: Step | None) -> None:
@@ -106,12 +135,15 @@ class Player:
         """An error page may be what the routine was saved on, if the next step finds its element there."""
         step = self._steps[following] if following < len(self._steps) else None
         before, self._status = self._status, self._facts.get("status", self._status)
-        if self._latest.is_error:
-            raise StepFailed(self._latest.text.partition("\n")[0].removeprefix(prompts.as_error("")))
+        self._check_error()
         if self._status >= 400 and self._status != before and not (step and step.on):
             raise StepFailed(f"the server answered with HTTP status {self._status}")
         if step is None and (question := self._facts.get("asking")) is not None:
             raise StepFailed(f"the page asks {question!r:.300}, which the routine does not expect")
+
+    def _check_error(self) -> None:
+        if self._latest.is_error:
+            raise StepFailed(self._latest.text.partition("\n")[0].removeprefix(prompts.as_error("")))
 
     def _page(self) -> Result:
         """Whole, since the model has seen none of it."""

@@ -36,7 +36,7 @@ class _Route:
             return
         if move.step["do"] == "navigate" and not move.is_played:
             self.leave_dead_end()
-        elif move.step["do"] == "collect" and not move.is_played:
+        elif {"list", "links"} & move.step.keys() and not move.is_played:
             move = self._from_its_list(move)
         elif self.kept and _retypes(self.kept[-1], move):
             move = replace(move, before=self.kept.pop().before)

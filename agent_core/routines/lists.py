@@ -50,23 +50,38 @@ def _repeat_loading(kept: list[Move]) -> None:
 
 
 def _across_pages(kept: list[Move], last: Move) -> Move:
-    """A collect on each page, and a click on "Next" between them until there was none."""
-    if not (kept and kept[-1].facts.get("again") is False):
-        return last
-    start, path, fields = len(kept), last.step["list"]["path"], last.step["fields"].keys()
-    while start >= 2 and kept[start - 1].kind == "away" and _NEXT.fullmatch(_name(kept[start - 1])):
-        page = kept[start - 2]
-        if not (
-            _takes_whole_list(page)
-            and (page.step["list"]["path"], page.step["fields"].keys()) == (path, fields)
-        ):
-            break
+    """A collect on each page, and a click between them that turned the page, until there was no other."""
+    start = len(kept)
+    while start >= 2 and _turns_page(kept[start - 1]) and _collects_alike(kept[start - 2], last):
         start -= 2
-    if start == len(kept):
+    pages, turns = [*kept[start::2], last], kept[start + 1 :: 2]
+    if not turns or turns[-1].facts.get("again") is not False:
         return last
-    first, pages = kept[start], [*kept[start::2], last]
+    first, names = pages[0], [_name(turn) for turn in turns]
+    # A page's list is marked to be followed only where `collect` saw no link to a next page.
+    can_follow = [not page.step["list"].get("follow_next") for page in pages]
+    is_numbered = names == [str(number) for number in range(2, len(pages) + 1)]
+    if not (is_numbered or all(map(_NEXT.fullmatch, names))):
+        return last
+    if can_follow[0] and not (is_numbered and can_follow[-1]):
+        step, after = first.step | {"list": first.step["list"] | {"follow_next": True}}, first.after
+    elif len(set(names)) == 1 and not is_numbered:
+        step, after = first.step | {"next": turns[0].step["on"]}, last.after
+    else:
+        return last
     del kept[start:]
-    step = first.step | {"list": first.step["list"] | {"follow_next": True}}
-    if optional := [name for name in fields if any(name in page.step.get("optional", ()) for page in pages)]:
+    if optional := [n for n in step["fields"] if any(n in page.step.get("optional", ()) for page in pages)]:
         step["optional"] = optional
-    return replace(first, step=step)
+    return replace(first, step=step, after=after)
+
+
+def _turns_page(move: Move) -> bool:
+    return bool(_NEXT.fullmatch(_name(move))) or _name(move).isdecimal()
+
+
+def _collects_alike(page: Move, last: Move) -> bool:
+    return (
+        _takes_whole_list(page)
+        and page.step["list"]["path"] == last.step["list"]["path"]
+        and page.step["fields"].keys() == last.step["fields"].keys()
+    )

@@ -71,6 +71,8 @@ def read_moves(actions: Sequence[Action], played: Sequence[Json], notes: list[st
         elif played and action.call == 0 and action.run_id == actions[0].run_id:
             pass  # the step that failed, or a turn of one that repeats
         elif made := list(_moves_of(action, before, place, notes)):
+            if action.collected and action.collected.get("pages") == facts.get("rows"):
+                moves = [move for move in moves if not _is_replaced(move, made[-1])]
             moves += made
             follows_collect = any(move.step["do"] == "collect" for move in moves[:-1])
             if "links" in made[-1].step and follows_collect and facts.get("rows") == rows:
@@ -83,6 +85,12 @@ def read_moves(actions: Sequence[Action], played: Sequence[Json], notes: list[st
 
 def same_page(one: str, other: str) -> bool:
     return urldefrag(one).url.rstrip("/") == urldefrag(other).url.rstrip("/")
+
+
+def _is_replaced(earlier: Move, whole: Move) -> bool:
+    """`whole` wrote every row of the table, so an earlier collect of its fields was only a try."""
+    is_collect = earlier.step["do"] == "collect" and not earlier.is_played
+    return is_collect and earlier.step["fields"].keys() <= whole.step.get("fields", {}).keys()
 
 
 def _moves_of(action: Action, before: Place, after: Place, notes: list[str]) -> Iterator[Move]:

@@ -8,7 +8,7 @@ from agent_core.config.files import near_match
 from agent_core.config.spreadsheets import BadLine, Row, check_width, filled_rows, reading
 from agent_core.errors import SetupError
 from agent_core.routines.placeholders import changed, filled, names_in, placeholder
-from agent_core.routines.routine import Routine
+from agent_core.routines.routine import Routine, Step
 
 START_URL = "url"  # a parameter of every routine
 MAX_ROWS = 1000
@@ -18,15 +18,30 @@ Values = dict[str, str]
 
 def parameter_names(routine: Routine) -> list[str]:
     texts = [routine.task, routine.url or "", *routine.parameters.values()]
+    names = [*routine.parameters, *(name for text in texts for name in names_in(text))]
+    names += [*(name for step in routine.step for name in _names_of(step)), START_URL]
+    return [name for name in dict.fromkeys(names) if name not in routine.secret_names]
+
+
+def fixed_addresses(routine: Routine) -> dict[int, list[str]]:
+    """The steps that open an address with no parameter in it, each with the parameters used before it."""
+    fixed, used = {}, list[str]()
+    for number, step in enumerate(routine.step, 1):
+        if not step.corrects and any(not names_in(address) for address in step.addresses):
+            fixed[number] = list(dict.fromkeys(used))
+        used += [name for name in _names_of(step) if name not in routine.secret_names]
+    return fixed
+
+
+def _names_of(step: Step) -> list[str]:
+    names: list[str] = []
 
     def note(text: str, _: bool) -> str:
-        texts.append(text)
+        names.extend(names_in(text))
         return text
 
-    for step in routine.step:
-        changed(step.to_json(), note)
-    names = [*routine.parameters, *(name for text in texts for name in names_in(text)), START_URL]
-    return [name for name in dict.fromkeys(names) if name not in routine.secret_names]
+    changed(step.to_json(), note)
+    return names
 
 
 def parse_settings(settings: Iterable[str]) -> Values:

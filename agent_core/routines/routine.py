@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_
 from agent_core.browser.actions.base import ACTIONS
 from agent_core.browser.collecting.step import CollectStep
 from agent_core.browser.secrets import NAME
-from agent_core.browser.targets.description import Phrases, Targets
+from agent_core.browser.targets.description import Description, Phrases, Targets
 from agent_core.config.files import Table, near_match
 from agent_core.tools import BadCall
 from storage.records import Json
@@ -52,6 +52,8 @@ class Step(Targets):
     do: str
     repeat: bool = False
     """Click until the element is gone, or scroll until nothing more appears."""
+    next: Description | None = None
+    """After collecting, click this and collect again, until it is gone."""
     corrects: bool = False
     """Collect only those of its links that have a row already."""
 
@@ -60,6 +62,12 @@ class Step(Targets):
         """As its tool takes them. The refs stand in for those that are found on the page."""
         refs = {ref: key for key, ref in (("on", "ref"), ("to", "to")) if getattr(self, key)}
         return (self.model_extra or {}) | refs
+
+    @property
+    def addresses(self) -> list[str]:
+        """Those that it opens whatever the page shows."""
+        extra = self.model_extra or {}
+        return [extra["url"]] if "url" in extra else list(extra.get("links", ()))
 
     def to_json(self) -> Json:
         return {"do": self.do} | self.model_dump(mode="json", exclude_defaults=True)
@@ -86,8 +94,11 @@ class Step(Targets):
         if self.repeat and self.do not in ("click", "scroll"):
             raise ValueError("only click and scroll can repeat")
         if self.do == "collect":
-            CollectStep.model_validate(self.arguments)
+            if not CollectStep.model_validate(self.arguments).fields:
+                raise ValueError("collect needs [step.fields], as `cachewatch save` writes them")
             return self
+        if self.next or self.corrects:
+            raise ValueError(f"only collect takes {'next' if self.next else 'corrects'}")
         try:
             next(tool for tool in ACTIONS if tool.name == self.do).check(self.arguments)
         except BadCall as error:

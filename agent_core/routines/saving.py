@@ -1,6 +1,7 @@
 """From a finished run's record to a routine."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,14 +10,18 @@ from agent_core.errors import SetupError
 from agent_core.routines.detours import without_detours
 from agent_core.routines.lists import with_whole_lists
 from agent_core.routines.moves import Move, read_moves
+from agent_core.routines.parameters import fixed_addresses
 from agent_core.routines.placeholders import escaped
 from agent_core.routines.routine import MAX_STEPS, SETTINGS, Routine
+from agent_core.routines.single_pages import with_pages_as_reached
 from agent_core.routines.templates import Template
 from agent_core.routines.writing import write_routine
 from agent_core.runs.spec import RunSpec
 from storage import queries
 from storage.database import Database
 from storage.records import Action, Json, Run
+
+_PASSWORD = re.compile(r"pass(word|code|phrase)|(^|_)(pin|secret|token|api_key)(_|$)")
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ def routine_from(run: Run, actions: Sequence[Action]) -> Saved:
     notes = ["The run ended at a limit, so its steps may not do the whole task."] * (run.status == "limit")
     rows = run.table_rows or []
 
-    moves = read_moves(actions, earlier.get("step", []), notes)
+    moves = with_pages_as_reached(read_moves(actions, earlier.get("step", []), notes))
     kept = without_detours(moves, [str(row["url"]) for row in rows])
     if left_out := [
         move for move in moves if move.kind == "away" and not any(move.step is m.step for m in kept)
@@ -89,10 +94,8 @@ def _without_idle_looks(moves: Sequence[Move], cells: set[str]) -> list[Move]:
         text = move.step.get("text") if move.step["do"] == "wait" and not move.is_played else None
         if text and any(text.casefold() in cell.casefold() for cell in cells):
             move.step, text = {"do": "wait", "seconds": 2}, None
-        reveals = move.step["do"] in (
-            "hover",
-            "tabs",
-        )  # a button that shows on hover is in the text all along
+        # A button that shows on hover is in the text all along.
+        reveals = move.step["do"] in ("hover", "tabs")
         if move.kind != "look" or text or reveals or move.changed_the_text:
             kept.append(move)
     return kept
@@ -109,15 +112,19 @@ def _settings(spec: RunSpec, secrets: list[str]) -> Json:
 
 
 def _cautions(routine: Routine, task: str, added: dict[str, str]) -> list[str]:
-    notes = []
+    notes, fixed = [], fixed_addresses(routine)
     for number, step in enumerate(routine.step, 1):
         for target in filter(None, (step.on, step.to)):
             if target.position:
                 notes.append(f"Step {number} goes by position, since its element has identical twins.")
             if target.at and target.role.startswith("<"):
                 notes.append(f"Step {number} goes by a point, and cannot check what is drawn there.")
-        if step.do == "collect" and "links" in step.arguments and not step.corrects:
+        if step.do == "collect" and step.addresses and not step.corrects:
             notes.append(f"Step {number} reads fixed addresses, since they were not a list of the page.")
+        elif fixed.get(number):
+            notes.append(f"Step {number} opens a fixed address, whatever the parameters are.")
+    for name in filter(_PASSWORD.search, added):
+        notes.append(f"The file holds the value of {name}. To keep it out, run the task with --secret.")
     if unasked := [name for name, value in added.items() if value.casefold() not in task.casefold()]:
         notes.append(
             f"The task does not give the value of {', '.join(unasked)}. If the model read it on a page, "

@@ -22,7 +22,8 @@ class Template:
         """`values` are those of the routine that the run replayed, if any."""
         self.added: dict[str, str] = {}
         self._values = {name: value for name, value in values.items() if name != START_URL}
-        self._entered: set[str] = set()
+        self._visited: set[str] = set()
+        self._visited_before: dict[str, set[str]] = {}  # each parameter was entered
         self._task = task
         self._secrets = secrets
         parts = urlsplit(start_url or "")
@@ -30,8 +31,10 @@ class Template:
 
     def step(self, move: Move) -> Json:
         key = _ENTERED.get(move.step["do"], "")
+        self._visited.add(move.before.url)
         if move.is_played:
-            self._entered.update(names_in(move.step.get(key, "")))
+            for name in names_in(move.step.get(key, "")):
+                self._enter(name)
             return move.step
         step: Json = {name: self._with_task_phrases(name, value, move) for name, value in move.step.items()}
         written = changed(step, self.text)
@@ -66,13 +69,18 @@ class Template:
 
     def _address(self, url: str, names: dict[str, str]) -> str:
         """One on the start URL's site loses the site, so that it moves with the start URL."""
-        if url.startswith(self._site) and not url.startswith(self._site + "/"):
-            url = url[len(self._site) - 1 :]
-        return re.sub(
-            r"(?<=[=/])(?<!//)[^/?&#=]+(?=$|[/?&#])",
-            lambda hit: placeholder(names[value]) if (value := unquote_plus(hit[0])) in names else hit[0],
-            url,
-        )
+
+        def part(hit: re.Match[str]) -> str:
+            name = names.get(unquote_plus(hit[0]))
+            # The user admin is not the admin in /admin/, which was there before anything was typed.
+            start = re.escape(url[: hit.end()]) + "($|[/?&#])"
+            if name is None or any(re.match(start, seen) for seen in self._visited_before.get(name, ())):
+                return hit[0]
+            return placeholder(name)
+
+        written = re.sub(r"(?<=[=/])(?<!//)[^/?&#=]+(?=$|[/?&#])", part, url)
+        is_on_site = written.startswith(self._site) and not written.startswith(self._site + "/")
+        return written[len(self._site) - 1 :] if is_on_site else written
 
     def _with_task_phrases(self, key: str, value: Json, move: Move) -> Json:
         """What the task says of a row is what the user knows it by."""
@@ -94,12 +102,17 @@ class Template:
 
     def _parameter(self, label: str, value: str) -> str:
         """A new one for each field, unless the replayed routine has one with this value still to enter."""
-        name = next((n for n, v in self._values.items() if v == value and n not in self._entered), None)
+        name = next(
+            (n for n, v in self._values.items() if v == value and n not in self._visited_before), None
+        )
         if name is None:
             name = self._unused_name(label)
             self._values[name], self.added[name] = value, escaped(value, ())
-        self._entered.add(name)
+        self._enter(name)
         return placeholder(name)
+
+    def _enter(self, name: str) -> None:
+        self._visited_before.setdefault(name, set(self._visited))
 
     def _unused_name(self, label: str) -> str:
         letters = unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode().lower()

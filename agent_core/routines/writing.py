@@ -13,7 +13,7 @@ from storage.records import Json
 
 LINE_CHARS = 110
 _HEADING = "# A cachewatch routine. `cachewatch replay FILE` does its steps, and --set changes a parameter."
-_FIRST_KEYS = ("do", "on", "to", "focus")
+_FIRST_KEYS = ("do", "on", "to", "focus", "next")
 
 
 def write_routine(routine: Routine, path: Path) -> None:

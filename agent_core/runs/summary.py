@@ -33,8 +33,14 @@ def run_json(run: Run) -> Json:
         "drift": run.drift,
         "unverified": run.unverified,
         "follows": run.spec["follows"][-1] if run.spec.get("follows") else None,
+        "parameters": parameters_of(run),
         "approval": run.approval and run.approval.action,
     }
+
+
+def parameters_of(run: Run) -> dict[str, str] | None:
+    """The values that a replay was given."""
+    return routine["values"] if (routine := run.spec.get("routine")) else None
 
 
 def full_json(run: Run, calls: list[Call]) -> Json:

@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from agent_core.runs.summary import run_json
-from storage.records import Row, Run
+from agent_core.runs.summary import parameters_of, run_json
+from storage.records import ROUTINE_DONE, Row, Run
 from tui.text import (
     cache_share,
     clean,
@@ -80,6 +80,8 @@ def say_results(runs: Sequence[Run], as_json: bool) -> int:
                 click.echo(note, err=True)
         else:
             table = f"Its table has {table_size(run.table_rows)}." if run.table_rows else None
-            lines = f"== {headline(run)}", run.answer or "(no answer)", table, unverified_note(run)
+            values = ", ".join(f"{name}={one_line(v, 60)}" for name, v in (parameters_of(run) or {}).items())
+            answer = run.answer or "(no answer)" * (run.stop_kind != ROUTINE_DONE)
+            lines = f"== {headline(run)}", values, answer, table, unverified_note(run)
             say("\n".join(filter(None, lines)) + "\n")
     return int(any(run.lacks_answer for run in runs))

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import click
 
+from agent_core.runs.spec import NO_MODEL
 from storage.records import Call, Event, Run
 from storage.writer import Record
 from tui.text import cache_share, count, dollars, one_line, status_and_reason
@@ -19,7 +20,8 @@ class ProgressPrinter:
     def __call__(self, record: Record) -> None:
         if isinstance(record, Run) and self._statuses.get(record.id) != record.status:
             self._statuses[record.id] = record.status
-            what = f"{record.model}, {record.policy}{', simulated' * record.simulated}"
+            what = "no model" if record.model == NO_MODEL else f"{record.model}, {record.policy}"
+            what += ", simulated" * record.simulated
             if record.approval:
                 what = f"to answer, run `cachewatch` or `cachewatch approve {record.id}` in another terminal"
             elif record.status == "paused":

@@ -18,10 +18,19 @@ _NEXT_WORDS = re.compile(
     re.IGNORECASE,
 )
 _MAX_KINDS = 8
+_ITEMS = ("tr", "li", "article")
 
 
 def links_in(page: Outline, wanted: LinkList) -> list[str]:
     return list(dict.fromkeys(node.facts["href"] for node in _members(page, wanted)))
+
+
+def is_sole_item(page: Outline, wanted: LinkList) -> bool:
+    """It is one link in a row, item or article, and no other link stands in such a place."""
+    alike = _members(page, LinkList(path=wanted.path, column=wanted.column, address=wanted.address))
+    return len({node.facts["href"] for node in alike}) == 1 and any(
+        one.tag in _ITEMS for node in alike if not is_margin(node) for one in node.lineage()
+    )
 
 
 def list_of(page: Outline, urls: Sequence[str], *, exactly: bool) -> LinkList | None:
@@ -82,7 +91,7 @@ def _shared_folder(addresses: list[str]) -> str:
 def _has_several_to_an_item(page: Outline, found: LinkList) -> bool:
     by_item: dict[Node | None, set[str]] = {}
     for node in _members(page, found):
-        item = next((one for one in node.lineage() if one.tag in ("tr", "li", "article")), node.parent)
+        item = next((one for one in node.lineage() if one.tag in _ITEMS), node.parent)
         by_item.setdefault(item, set()).add(node.facts["href"])
     return any(len(links) > 1 for links in by_item.values())
 

@@ -12,6 +12,7 @@ from agent_core import api
 from agent_core.browser.deadlines import Deadlines
 from agent_core.sandbox.model import Call, Reply
 from agent_core.sandbox.server import Sandbox
+from storage.database import default_path
 from tests.support.in_process import assert_refused, cachewatch
 from tests.support.rig import SONNET
 
@@ -23,6 +24,7 @@ class Shop:
         self.prices = {"lamp": ["3.50", "4.25", "5.00"], "desk & chair": ["80.00"]}
         self.button = "Search"
         self.searches = []
+        self.pages, self.deleted = {}, []
 
     async def handle(self, request):
         if request.path == "/":
@@ -40,6 +42,11 @@ class Shop:
         elif request.path.startswith("/item/"):
             kind, n = request.path.split("/")[2:]
             body = f"<h1>Model {n}</h1><table><tr><th>Price<td>{self.prices[kind][int(n)]}</table>"
+        elif request.path == "/delete":
+            self.deleted.append((await request.post())["id"])
+            body = "Deleted."
+        elif request.path in self.pages:
+            body = self.pages[request.path]
         else:
             raise web.HTTPNotFound
         return web.Response(text=f"<!doctype html>{body}", content_type="text/html")
@@ -72,7 +79,9 @@ COLLECT = [
 
 @pytest.fixture
 async def shop(monkeypatch):
+    monkeypatch.setattr(Deadlines.__init__, "__defaults__", astuple(Deadlines(target=0.3)))
     monkeypatch.setenv("PASSWORD", PASSWORD)
+    monkeypatch.setattr("tui.cli.running.on_stop_signal", lambda _: None)  # the command runs in a thread
     shop = Shop()
     runner = web.ServerRunner(web.Server(shop.handle), shutdown_timeout=0.01)
     await runner.setup()
@@ -87,7 +96,6 @@ def prices(run):
 
 
 async def test_a_run_is_saved_replayed_on_todays_pages_and_mended(shop, tmp_path, monkeypatch):
-    monkeypatch.setattr(Deadlines.__init__, "__defaults__", astuple(Deadlines(target=0.3)))
     file, model = (
         tmp_path / "shop.toml",
         Script(
@@ -120,6 +128,8 @@ async def test_a_run_is_saved_replayed_on_todays_pages_and_mended(shop, tmp_path
         )
         assert (desks["task"], shop.searches[-1][1]) == ("Price each desk & chair.", PASSWORD)
 
+        assert not any(PASSWORD.encode() in each.read_bytes() for each in default_path().parent.glob("*.db*"))
+
         shop.button, shop.prices["lamp"] = "Find", ["3.50", "9.00", "9.50"]
         shop.searches.clear()
         [stopped] = await api.replay(file)
@@ -134,3 +144,86 @@ async def test_a_run_is_saved_replayed_on_todays_pages_and_mended(shop, tmp_path
         assert "It stopped at step 3" in "".join(part.text for part in model.requests[-1].parts)
         await api.save(mended["id"], file)
         assert file.read_text() == text.replace('"Search"', '"Find"')
+
+
+DELETE = """
+url = "%speople"
+[parameters]
+who = "Ann"
+[[step]]
+do = "click"
+on = { role = "button", name = "Delete", context = "{{who}}" }
+"""
+
+
+async def test_each_row_of_a_csv_acts_on_its_own_target_or_on_nothing(shop, tmp_path):
+    people = [
+        ("Ann", "Delete"),
+        ("Bobby", "Delete"),
+        ("Cy", "Delete"),
+        ("Cy", "Delete"),
+        ("Di", "Delete all"),
+    ]
+    rows = (
+        f"<tr><td>{who}<td><button name=id value={n}>{name}</button>" for n, (who, name) in enumerate(people)
+    )
+    shop.pages["/people"] = f"<form method=post action=/delete><table>{''.join(rows)}</table></form>"
+    (file := tmp_path / "delete.toml").write_text(DELETE % shop.url)
+    (csv := tmp_path / "who.csv").write_text("who\nBob\nCy\nDi\nBobby\n")
+
+    done = await cachewatch("replay", file, "--csv", csv, "--json")
+    runs = {run["parameters"]["who"]: run for run in map(json.loads, done.out.splitlines())}
+    assert (done.status, shop.deleted, list(runs)) == (1, ["1"], ["Bob", "Cy", "Di", "Bobby"])
+    assert [run["status"] for run in runs.values()] == ["failed", "failed", "failed", "answered"]
+    for who, words in (("Bob", "is missing"), ("Cy", "is ambiguous"), ("Di", "is missing")):
+        assert f'step 1 of 1 (click button "Delete" with "{who}")' in runs[who]["reason"]
+        assert words in runs[who]["reason"]
+
+
+async def test_a_model_that_is_only_to_take_over_is_not_called_while_all_goes_well(shop, tmp_path):
+    shop.pages["/people"] = "<form method=post action=/delete><li>Bo <button name=id value=7>Delete</button>"
+    steps = '[[step]]\ndo = "navigate"\nurl = "/item/lamp/0"\n'
+    (file := tmp_path / "delete.toml").write_text(DELETE % shop.url + steps)
+    async with Sandbox(model=Script()) as box:
+        model = "--model", "compatible:local", "--base-url", box.base_url("compatible"), "--no-answer"
+        done = await cachewatch("replay", file, "--set", "who=Bo", *model)
+    assert (done.status, done.out, shop.deleted, box.ledger) == (0, "", ["7"], [])
+    assert "step 2 opens a fixed address, which does not change with who" in done.err
+
+
+SCRIPTED_LIST = """<ul></ul><button onclick="show()">%s</button><script>
+let n = 0; const [list, button] = document.querySelectorAll("ul,button");
+function show() {
+  if (button.innerText == "Next") list.innerHTML = "";
+  list.innerHTML += `<li><a href=/item/lamp/${n}>Model ${n}</a>`;
+  button.disabled = ++n == location.search.slice(1);
+}
+show()</script>"""
+PRICE = '[step.fields]\nprice = [{ label = "Price", path = "table > tr > td" }]\n'
+LIST = '[[step]]\ndo = "collect"\nlist = { path = "ul > li > a" }\n'
+TO_THE_END = {
+    "Next": LIST + 'next = { role = "button", name = "Next" }\n',
+    "More": '[[step]]\ndo = "click"\non = { role = "button", name = "More" }\nrepeat = true\n' + LIST,
+}
+
+
+@pytest.mark.parametrize("button", TO_THE_END)
+async def test_a_list_behind_a_button_is_read_to_todays_end(shop, tmp_path, button):
+    shop.pages["/lamps"] = SCRIPTED_LIST % button
+    (file := tmp_path / "lamps.toml").write_text(
+        f'url = "{shop.url}lamps?{{{{count}}}}"\n{TO_THE_END[button]}{PRICE}'
+    )
+    runs = await api.replay(file, {"count": "3"}, {"count": "1"})
+    assert [(run["status"], prices(run)) for run in runs] == [
+        ("answered", ["3.50", "4.25", "5.00"]),
+        ("answered", ["3.50"]),
+    ]
+
+
+async def test_a_collect_with_no_links_reads_the_page_that_the_steps_led_to(shop, tmp_path):
+    click = '[[step]]\ndo = "click"\non = { role = "link", name = "{{name}}" }\n'
+    (file := tmp_path / "one.toml").write_text(
+        f'url = "{shop.url}list?q=lamp"\n{click}[[step]]\ndo = "collect"\n{PRICE}'
+    )
+    [run] = await api.replay(file, {"name": "Model 1"})
+    assert run["table"] == [{"url": f"{shop.url}item/lamp/1", "price": "4.25"}]

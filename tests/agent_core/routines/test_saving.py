@@ -55,13 +55,16 @@ class Record:
     def back(self, path="/", **more):
         return self.do("back", to=path, **more)
 
-    def collect(self, listed_on="/", links=None, rows=2):
+    def collect(self, listed_on="/", links=None, rows=2, pages=2, is_last=False):
         self.run.table_rows = [{"url": f"{SITE}/item/{n}", "price": "3.50"} for n in (1, 2)]
         step = {"links": [SITE + link for link in links]} if links else {"list": {"path": "a"}}
+        if is_last:
+            step["list"]["follow_next"] = True
         list_url = None if links else SITE + listed_on
         self.do("collect", rows=rows).actions[-1].collected = {
             "step": step | {"fields": FIELDS},
             "list_url": list_url,
+            "pages": len(links) if links else pages,
         }
         return self
 
@@ -88,6 +91,7 @@ CASES = {
     "a scroll that brought nothing": (Record().do("scroll").button("Save"), [SAVE]),
     "a collect from the example": (Record().link("Lamp", "/item/1").collect().back(), ["collect"]),
     "a check after the collect": (Record().collect().go("/item/2"), ["collect"]),
+    "a try before the whole list": (Record().collect(links=["/item/1"], rows=1).collect(), ["collect"]),
     "a link that acts by its name": (
         Record().link("Add to basket", "/b").back(),
         ['click link "Add to basket"', "back"],
@@ -129,6 +133,36 @@ def test_a_list_that_was_taken_to_its_end_is_taken_to_todays_end():
         {"path": "a", "follow_next": True}
     ]
     assert len(Record().collect().link("Next", "/2", again=True).collect("/2", rows=4).steps) == 3
+
+
+def test_numbered_pages_and_a_next_button_are_taken_to_todays_end_too():
+    def numbered(**last):
+        record = Record().collect().link("2", "/2", again=False).collect("/2", rows=4)
+        return record.link("3", "/3", again=False).collect("/3", rows=6, **last).saved.routine.step
+
+    assert [step.arguments["list"] for step in numbered(is_last=True)] == [{"path": "a", "follow_next": True}]
+    assert len(numbered()) == 5
+    record = Record().collect(is_last=True).button("Next", again=False).collect(rows=4, is_last=True)
+    assert [str(step.next) for step in record.saved.routine.step] == ['button "Next"']
+
+
+@pytest.mark.parametrize("goes_back", [False, True])
+def test_a_single_page_is_read_where_the_steps_lead_and_not_at_that_days_address(goes_back):
+    record = Record().type("Search", "Lamp").link("Lamp", "/item/1")
+    record = (record.back() if goes_back else record).collect(links=["/item/1"], rows=1)
+    assert record.steps[1:] == ['click link "{{search}}"', "collect", *["back"] * goes_back]
+    assert "/item" not in as_toml(record.saved.routine)
+
+
+def test_a_value_is_no_parameter_in_an_address_that_had_it_before_it_was_typed():
+    saved = Record().go("/admin/login").type("User", "admin").go("/admin/users/admin").button("Save").saved
+    assert saved.routine.step[2].addresses == ["/admin/users/{{user}}"]
+
+
+def test_the_user_is_told_what_a_replay_will_not_adapt_or_hide():
+    notes = Record("Use hunter2.").type("Password", "hunter2").go("/item/7").button("Save").saved.notes
+    assert "Step 2 opens a fixed address, whatever the parameters are." in notes
+    assert any("value of password" in note and "--secret" in note for note in notes)
 
 
 def test_a_correction_of_one_row_adds_no_row_to_todays_table():

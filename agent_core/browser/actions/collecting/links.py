@@ -8,7 +8,7 @@ from urllib.parse import quote, urldefrag, urljoin
 from agent_core.browser import script
 from agent_core.browser.actions.base import Browser
 from agent_core.browser.actions.collecting.tabs import BackgroundTabs, Failed, Loaded, read_outline
-from agent_core.browser.collecting.lists import links_in, list_of, next_page
+from agent_core.browser.collecting.lists import is_sole_item, links_in, list_of, next_page
 from agent_core.browser.collecting.step import MAX_ROWS, LinkList
 from agent_core.browser.observation import ActionError
 from agent_core.browser.reading import REF
@@ -92,12 +92,21 @@ class ListReader:
             source = None
         return Links(urls, source, page.url if source else None, given.notes)
 
+    async def describe_single(self, given: Links) -> Links:
+        """One link is a list only as its sole item, such as a search's one result."""
+        page, source = await self._find(given.urls, exactly=False)
+        if not (page and source and is_sole_item(page.outline, source)):
+            return given
+        is_last = await asyncio.to_thread(next_page, page.outline, page.url) is None
+        return Links(given.urls, source.model_copy(update={"follow_next": is_last}), page.url, given.notes)
+
     async def read(self, source: LinkList) -> Links:
         """Today's links of a stored list, which begins on the page that the browser is on."""
         end = asyncio.get_running_loop().time() + self._browser.deadlines.placeholder
         while not links_in((page := await self._here()).outline, source):
             if not page.is_unfinished or asyncio.get_running_loop().time() > end:
-                raise ActionError(f"This page has no list of links at {self._browser.quote(source.path)}.")
+                where = self._browser.quote(source.path)
+                raise ActionError(f"The list is empty, or has moved: this page has no links at {where}.")
             await asyncio.sleep(0.2)
         links = await self._walk(page, source)
         links.source = source

@@ -48,6 +48,8 @@ async def collect(
             chosen = await lists.extend(chosen, min(up_to, most))
         elif fields and len(chosen.urls) > 1:
             chosen = await lists.describe(chosen)
+        elif fields and browser.options.secrets.mask(first) not in browser.table.numbers:
+            chosen = await lists.describe_single(chosen)
         if not fields:
             said = [*chosen.notes, *await texts.own_texts(browser, tabs, chosen.urls)]
             return Outcome("\n".join(said), unseen=True)
@@ -120,5 +122,6 @@ def _outcome(browser: Browser, chosen: Links, result: Collected, step: CollectSt
         optional=[name for name, anchors in result.fields.items() if name in nulls or not anchors],
         stays_busy=result.stays_busy,
     )
-    collected = {"step": step.to_json(), "list_url": chosen.list_url and mask(chosen.list_url)}
+    list_url = chosen.list_url and mask(chosen.list_url)
+    collected = {"step": step.to_json(), "list_url": list_url, "pages": len(chosen.urls)}
     return Outcome("\n".join([*said, *chosen.notes]), unseen=True, collected=collected)

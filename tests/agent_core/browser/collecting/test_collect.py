@@ -123,6 +123,13 @@ async def test_the_links_given_are_a_whole_list_its_start_or_neither(site, shop)
     assert "list" not in steps[2] and steps[2]["links"] == [site.url("/item/1"), site.url("/item/3")]
 
 
+async def test_one_link_is_a_list_only_as_its_sole_item(site, shop):
+    for count in (1, 2):
+        stock(site, count)
+        seen = await (await shop()).do("collect", links=["/item/1"], example=EXAMPLE)
+        assert ("list" in seen.collected["step"]) == (count == 1)
+
+
 async def test_values_that_a_script_draws_late_or_by_the_fragment(site, shop):
     site.pages["/app"] = (
         "<h1>Lamp</h1><p class=price>0.00</p><script>"
