@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from itertools import zip_longest
 from typing import Any
@@ -15,6 +15,7 @@ from storage.records import Action, Call, Event, Json, Miss, Run
 from tui.dashboard import labels
 from tui.dashboard.labels import figure, joined, styled
 from tui.dashboard.theme import ACCENT, BAD, GOOD, MUTED, READ, UNCACHED, WARNING, WRITE
+from tui.dashboard.widgets.long_text import wrapped
 from tui.text import (
     calls_by_model,
     clean,
@@ -29,6 +30,7 @@ from tui.text import (
 
 LONGEST_TEXT = 20_000  # characters; more makes stepping through calls slow
 BAR_WIDTH = 16
+NARROWEST_COLUMN = 8
 _EVENT_COLOURS = {"drift": BAD, "warning": WARNING, "retry": WARNING, "choice": ACCENT, "note": ACCENT}
 
 
@@ -186,10 +188,12 @@ def _misses_by_cause(calls: Sequence[Call]) -> list[Text]:
     return [heading("Misses"), *lines] if lines else []
 
 
-def outcome(run: Run) -> Text:
+def outcome(run: Run, width: int) -> Text:
     rows = run.table_rows
     absent = "No answer yet." if run.is_live else "This run ended without an answer."
-    answer = literal_text(_aligned(run.answer), longest=200_000) if run.answer else styled(absent, MUTED)
+    answer = (
+        literal_text(_aligned(run.answer, width), longest=200_000) if run.answer else styled(absent, MUTED)
+    )
     return page(
         [heading("Task"), literal_text(run.task, MUTED)],
         [joined(labels.status(run), labels.reason(run))] if run.reason else [],
@@ -199,7 +203,7 @@ def outcome(run: Run) -> Text:
     )
 
 
-def _aligned(text: str) -> str:
+def _aligned(text: str, width: int) -> str:
     """Line up the columns of Markdown tables. Nothing else is interpreted, so nothing can vanish."""
     lines: list[str] = []
     table: list[list[str]] = []
@@ -207,23 +211,32 @@ def _aligned(text: str) -> str:
         if line.startswith("|") and line.rstrip().endswith("|") and line.count("|") > 2:
             table.append([cell.strip() for cell in line.strip()[1:-1].split("|")])
             continue
-        widths = [max(cell_len(cell) for cell in column) for column in zip_longest(*table, fillvalue="")]
-        for row in table:
-            is_rule = all("--" in cell and not cell.strip("-:") for cell in row)
-            cells = ("─" * w if is_rule else set_cell_size(c, w) for c, w in zip(row, widths, strict=False))
-            lines.append("  ".join(cells).rstrip())
-        lines.append(line)
+        lines += [*_table_lines(table, width), line]
         table = []
     return "\n".join(lines[:-1])
 
 
-def event_log(events: Sequence[Event]) -> Text:
-    lines = [
-        Text.assemble(
+def _table_lines(table: list[list[str]], width: int) -> Iterator[str]:
+    """Where the table is too wide, the cells of its widest columns wrap."""
+    natural = [max(map(cell_len, column)) for column in zip_longest(*table, fillvalue="")]
+    room = width - 2 * (len(natural) - 1)
+    fitting = (n for n in range(width, NARROWEST_COLUMN, -1) if sum(min(n, w) for w in natural) <= room)
+    most = next(fitting, NARROWEST_COLUMN)
+    widths = [min(most, size) for size in natural]
+    for row in table:
+        is_rule = all("--" in cell and not cell.strip("-:") for cell in row)
+        cells = [["─" * w] if is_rule else wrapped(c, max(2, w)) for c, w in zip(row, widths, strict=False)]
+        for parts in zip_longest(*cells, fillvalue=""):
+            yield "  ".join(map(set_cell_size, parts, widths)).rstrip()
+
+
+def event_log(events: Sequence[Event], width: int) -> Text:
+    lines = []
+    for event in events:
+        line = Text.assemble(
             (f"{labels.local_time(event.at, '%H:%M:%S')}  call {event.call:<4}", MUTED),
             (f"{clean(event.kind):11}", _EVENT_COLOURS.get(event.kind, "")),
-            literal_text(event.text, longest=2000),
         )
-        for event in events
-    ]
+        words = wrapped(literal_text(event.text, longest=2000).plain, max(20, width - len(line)))
+        lines.append(line + f"\n{' ' * len(line)}".join(words))
     return page(lines or [styled("No prune, retry, warning or control so far.", MUTED)])

@@ -166,7 +166,7 @@ def alerts(run: Run, now: float) -> list[Text]:
     elif run.drift and run.status != "answered":
         found.append(styled(f"drifted: {run.drift}", MUTED))
     if run.unverified and run.answer:
-        found.append(styled(f"! on no page: {', '.join(run.unverified)}", WARNING))
+        found.append(styled(f"! unverified, on no page: {', '.join(run.unverified)}", WARNING))
     if run.notice:
         found.append(styled(f"! {run.notice}", WARNING))
     return found

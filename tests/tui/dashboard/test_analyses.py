@@ -55,16 +55,16 @@ async def test_a_run_without_cache_counters_is_not_called_sound(writer):
         await sees(pilot, "no cache counters", without=["Nothing to fix"])
 
 
-async def test_what_if_recommends_a_policy_also_at_another_models_prices(writer):
+async def test_what_if_compares_policies_also_at_another_models_prices(writer):
     record_an_agent_with_a_clock(writer)
     async with dashboard(writer, "enter", read_only=True) as pilot:
-        table = ["Recommended: ", "assume the same actions", "keep-all", "history-only"]
-        await press(pilot, "5", then=[*table, "on anthropic:claude-sonnet-5-6"])
+        table = ["stand here for comparison", "assume the same actions", "keep-all", "history-only"]
+        await press(pilot, "5", then=[*table, "On anthropic:claude-sonnet-5-6"], without=["Recommended"])
         await pilot.press("a")
         await paste(pilot, "nonsense")
         await press(pilot, "enter", then=["✕ ", "another model's prices"])
         await paste(pilot, "openai:gpt-6.1-sol")
-        await press(pilot, "enter", then=[*table, "on openai:gpt-6.1-sol"])
+        await press(pilot, "enter", then=[*table, "On openai:gpt-6.1-sol"])
 
 
 async def test_what_if_says_why_a_run_cannot_be_replayed(writer):

@@ -51,6 +51,18 @@ async def test_cost_answer_and_events(writer):
         await press(pilot, "4", then="19 screenshots went")
 
 
+async def test_a_table_too_wide_for_the_screen_wraps_inside_its_cells(writer):
+    rows = ["| Title | Price |", "|---|---|", f"| {'Salt Orchard ' * 7}end | £23.33 |", "| 灯台 | £2 |"]
+    add_run(writer, "aaaa1111", answer="\n".join(rows), status="answered")
+    async with dashboard(writer, "enter", "3", size=(80, 24), run_ids=["aaaa1111"]) as pilot:
+        lines = (await sees(pilot, "£23.33")).splitlines()
+        heading = next(place for place, line in enumerate(lines) if "Price" in line)
+        assert lines[heading].index("Price") == lines[heading + 2].index("£23.33")
+        assert lines[heading + 3].split() == ["Salt", "Orchard", "Salt", "Orchard", "end"]
+        await pilot.resize_terminal(120, 24)
+        await sees(pilot, "Orchard end  £23.33")
+
+
 async def test_space_replays_a_run_to_its_end(writer, monkeypatch):
     monkeypatch.setattr(inspector, "REPLAY_SECONDS", 0.02)
     add_past_run(writer, 4)

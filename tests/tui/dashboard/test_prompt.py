@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.dashboard import add_run, dashboard, press, sees
 from tests.support.prompts import PAGE, SYSTEM, add_prompt, conversation
-from tui.dashboard.widgets.long_text import _wrapped
+from tui.dashboard.widgets.long_text import wrapped
 
 
 async def test_a_proxied_calls_whole_prompt_shows_with_its_cached_part_and_first_change(writer):
@@ -48,6 +48,6 @@ async def test_a_call_without_content_says_so(writer):
     "text", ["word " * 50, "x" * 95, "漢字" * 40, "a" * 19 + " " + "b" * 20, "ab " + "c" * 40]
 )
 def test_wrapping_loses_nothing(text):
-    lines = list(_wrapped(text, 20))
+    lines = list(wrapped(text, 20))
     assert "".join(lines) == text
     assert max(map(len, lines)) <= 20

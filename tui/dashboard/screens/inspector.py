@@ -30,6 +30,7 @@ from tui.dashboard.widgets.table import Table
 from tui.text import clean, dollars, duration
 
 REPLAY_SECONDS = 0.6
+PAGE_MARGINS = 5  # the padding and the scrollbar
 TABS = ("calls", "cost", "answer", "events", "what-if", "advice")
 INSPECT = Binding("enter", "inspect", "inspect", tooltip="Inspect the run, call by call")
 _CALL_ACTIONS = ("prompt", "follow", "next_miss", "previous_miss", "replay", "open_screenshot")
@@ -144,11 +145,12 @@ class InspectorScreen(RunScreen):
             self._is_loading = False
 
     async def _text_of(self, tab: str) -> Text:
+        width = self.size.width - PAGE_MARGINS
         if tab == "events":
-            return details.event_log(await queries.events(self.store.database, self.selected.id))
+            return details.event_log(await queries.events(self.store.database, self.selected.id), width)
         if tab == "cost":
             return details.cost_summary(self.selected, self.trace.calls, self.store.now())
-        return details.outcome(self.selected)
+        return details.outcome(self.selected, width)
 
     def _cost_over_time(self, width: int, height: int) -> list[Text]:
         calls = [call for call in self.trace.calls if call.cost is not None and call.state != "pending"]
@@ -158,6 +160,10 @@ class InspectorScreen(RunScreen):
         return charts.lines(
             [charts.Series(points, ACCENT)], width, height, duration, lambda y: dollars(Decimal(y))
         )
+
+    def on_resize(self) -> None:
+        if self.is_ready:
+            self.redraw()
 
     def on_table_moved(self) -> None:
         self._is_following &= self.table.index == len(self.table.rows) - 1

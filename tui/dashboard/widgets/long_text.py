@@ -35,7 +35,7 @@ class LongText(ScrollView, can_focus=True):
         self._lines = []
         for place, (text, style) in enumerate(self._passages if self.size.width else ()):
             top = len(self._lines) if place == self._start else top
-            self._lines += [(line, style) for line in _wrapped(text, width)]
+            self._lines += [(line, style) for line in wrapped(text, width)]
         self.virtual_size = Size(0, len(self._lines))
         self.scroll_to(y=max(0, top - LINES_BEFORE), animate=False, force=True)
         self.refresh()
@@ -46,7 +46,7 @@ class LongText(ScrollView, can_focus=True):
         return to_strip(line, self.size.width, self.app.console).apply_style(self.rich_style)
 
 
-def _wrapped(text: str, width: int) -> Iterator[str]:
+def wrapped(text: str, width: int) -> Iterator[str]:
     """Rich's own wrapping takes seconds over a long page."""
     piece = re.compile(rf".{{1,{width}}}$|.{{{width // 2},{width - 1}}} |.{{{width}}}")
     for line in clean(text).expandtabs(4).split("\n"):
