@@ -55,7 +55,7 @@ def test_grid_without_colour(snap_compare, store, monkeypatch):
 
 
 def test_table_in_the_light(snap_compare, store):
-    steps = after(("t", "DRIFT"), ("v", "nearest limit"))
+    steps = after(("t", "DRIFT"), ("v", "recent"))
     assert snap_compare(Dashboard(store), terminal_size=(160, 24), run_before=steps)
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from rich.text import Text
 
 from storage.queries import SortKey
-from storage.records import Call, Run, Tokens
+from storage.records import Call, Limits, Run, Tokens
 from tui.dashboard import charts, labels
 from tui.dashboard.labels import styled
 from tui.dashboard.store import Trace
@@ -15,6 +15,7 @@ from tui.dashboard.widgets.table import GAP, Column, Row
 from tui.text import cache_share, count, dollars, duration, more_models
 
 RECENT = 12  # calls in a row's small chart
+NO_LIMITS = Limits()
 Order = tuple[SortKey, bool]  # and whether it descends
 
 
@@ -102,7 +103,8 @@ def live_columns(runs: list[Run], now: float, width: int, order: Order | None) -
         if name == "cache":
             columns["recent"] = Column("recent", RECENT, lambda t: charts.recent_shares(t.calls, RECENT))
     needed = ["status", "task", "cost", "run", "model", "cache", "now", "policy", "calls", "lost"]
-    return _fitted(columns, [*needed, "recent", "nearest limit", "tags"], runs, width, order)
+    limit = ["nearest limit"] if any(run.limits != NO_LIMITS for run in runs) else []
+    return _fitted(columns, [*needed, "recent", *limit, "tags"], runs, width, order)
 
 
 def live_stamp(trace: Trace, now: float) -> object:
