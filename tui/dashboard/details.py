@@ -13,9 +13,8 @@ from rich.text import Text
 from agent_core.analysis.explain import CAUSES
 from storage.records import Action, Call, Event, Json, Miss, Run
 from tui.dashboard import labels
-from tui.dashboard.labels import figure, joined, styled
+from tui.dashboard.labels import figure, joined, styled, wrapped
 from tui.dashboard.theme import ACCENT, BAD, GOOD, MUTED, READ, UNCACHED, WARNING, WRITE
-from tui.dashboard.widgets.long_text import wrapped
 from tui.text import (
     calls_by_model,
     clean,

@@ -1,15 +1,18 @@
 """A run's state in a few styled words. Whatever came from a page, a model or a user is cleaned here."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
 
+from rich.cells import chop_cells
 from rich.text import Text
 
 from storage.filters import ACTIVITIES
 from storage.records import Call, Pruned, Run, Status, Tokens
 from tui.dashboard.theme import ACCENT, BAD, FAINT, GOOD, MUTED, WARNING
-from tui.text import cache_share, count, dollars, duration, more_models, one_line
+from tui.text import cache_share, clean, count, dollars, duration, more_models, one_line
 from tui.text import plural as plural
 
 NEAR_LIMIT = 0.75
@@ -47,6 +50,14 @@ def left_and_right(left: Text, right: Text, width: int) -> Text:
     left = left.copy()
     left.truncate(max(1, width - right.cell_len - bool(right)), overflow="ellipsis", pad=True)
     return Text.assemble(left, " " if right else "", right)
+
+
+def wrapped(text: str, width: int) -> Iterator[str]:
+    """Rich's own wrapping takes seconds over a long page."""
+    piece = re.compile(rf".{{1,{width}}}$|.{{{width // 2},{width - 1}}} |.{{{width}}}")
+    for line in clean(text).expandtabs(4).split("\n"):
+        for part in piece.findall(line) or [""]:
+            yield from [part] if part.isascii() else chop_cells(part, width)
 
 
 def figure(value: str, label: str, style: str = "bold") -> Text:

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.dashboard import add_run, dashboard, press, sees
 from tests.support.prompts import PAGE, SYSTEM, add_prompt, conversation
-from tui.dashboard.widgets.long_text import wrapped
+from tui.dashboard.labels import wrapped
 
 
 async def test_a_proxied_calls_whole_prompt_shows_with_its_cached_part_and_first_change(writer):

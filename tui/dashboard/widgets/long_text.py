@@ -1,16 +1,14 @@
 """Text of any length, of which only the lines in view are drawn."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from rich.cells import chop_cells
 from rich.text import Text
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from tui.dashboard.labels import wrapped
 from tui.dashboard.widgets.lines import to_strip
-from tui.text import clean
 
 Passage = tuple[str, str]  # a text, which starts on a line of its own, and its style
 LINES_BEFORE = 2  # that stay in view above the passage scrolled to
@@ -44,11 +42,3 @@ class LongText(ScrollView, can_focus=True):
         index = self.scroll_offset.y + y
         line = Text.assemble(*self._lines[index : index + 1])
         return to_strip(line, self.size.width, self.app.console).apply_style(self.rich_style)
-
-
-def wrapped(text: str, width: int) -> Iterator[str]:
-    """Rich's own wrapping takes seconds over a long page."""
-    piece = re.compile(rf".{{1,{width}}}$|.{{{width // 2},{width - 1}}} |.{{{width}}}")
-    for line in clean(text).expandtabs(4).split("\n"):
-        for part in piece.findall(line) or [""]:
-            yield from [part] if part.isascii() else chop_cells(part, width)
