@@ -158,6 +158,5 @@ class Player:
     def _in_words(step: Step) -> str:
         if step.do == "collect":
             return f"collect {', '.join(step.arguments.get('fields', ()))}"
-        return (
-            f"{step} {json.dumps(step.model_extra, ensure_ascii=False) if step.model_extra else ''}".strip()
-        )
+        details = {key: value for key, value in step.to_json().items() if key not in ("do", "on", "focus")}
+        return f"{step} {json.dumps(details, ensure_ascii=False)}" if details else str(step)

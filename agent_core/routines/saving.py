@@ -63,6 +63,9 @@ def routine_from(run: Run, actions: Sequence[Action]) -> Saved:
     if len(kept) > MAX_STEPS:
         raise SetupError(f"run {run.id} has {len(kept):,} steps, and a routine holds at most {MAX_STEPS:,}")
 
+    if len(kept) < (count := len(earlier.get("step", ()))):
+        notes.append(f"The routine that it replayed had {count} steps: check that the model did them all.")
+
     secrets = [secret.partition("@")[0] for secret in spec.secrets]
     template = Template(run.task, spec.url, secrets, spec.routine["values"] if spec.routine else {})
     steps = [template.step(move) for move in kept]

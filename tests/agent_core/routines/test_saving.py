@@ -165,6 +165,14 @@ def test_the_user_is_told_what_a_replay_will_not_adapt_or_hide():
     assert any("value of password" in note and "--secret" in note for note in notes)
 
 
+def test_a_takeover_that_dropped_steps_is_noted():
+    record = Record().do("click", played=0)
+    file = Record().button("Open").button("Save").saved.routine.to_json()
+    record.run.spec["routine"] = {"file": file, "values": {}}
+    assert record.steps == ['click button "Open"']
+    assert "had 2 steps" in record.saved.notes[0]
+
+
 def test_a_correction_of_one_row_adds_no_row_to_todays_table():
     record = Record().collect().go("/item/2").collect(links=["/item/2"])
     assert [step.corrects for step in record.saved.routine.step] == [False, True]
