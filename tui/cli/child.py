@@ -9,6 +9,8 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+import psutil
+
 from agent_core.errors import SetupError
 
 NAME_WORDS = 4
@@ -20,10 +22,15 @@ _PLAIN_WORD = re.compile(r"[A-Za-z][A-Za-z_.:-]{0,23}")
 async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> int:
     """Gives its exit status as a shell would: 128 and the signal's number, if one ended it."""
     loop, received = asyncio.get_running_loop(), asyncio.Queue[int]()
-    numbers = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
+    numbers = [getattr(signal, name) for name in (*_PASSED_ON, "SIGCHLD") if hasattr(signal, name)]
+
+    def take(number: int, _: object) -> None:
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(received.put_nowait, number)
+
     for number in numbers:
         if signal.getsignal(number) != signal.SIG_IGN:  # under nohup, the child is to ignore it too
-            signal.signal(number, lambda got, _: loop.call_soon_threadsafe(received.put_nowait, got))
+            signal.signal(number, take)
     try:
         child = await asyncio.create_subprocess_exec(*command, env=environment, close_fds=False)
     except OSError as error:
@@ -32,7 +39,10 @@ async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> i
 
     async def pass_signals_on() -> None:
         while number := await received.get():
-            if not (signal.Signals(number).name in _FROM_KEYBOARD and _has_the_terminal()):
+            name = signal.Signals(number).name
+            if name == "SIGCHLD":
+                _suspend_with(child.pid)
+            elif not (name in _FROM_KEYBOARD and _has_the_terminal()):
                 with suppress(ProcessLookupError):
                     child.send_signal(number)
 
@@ -40,6 +50,13 @@ async def run_child(command: Sequence[str], environment: Mapping[str, str]) -> i
     status = await child.wait()
     passing.cancel()
     return status if status >= 0 else 128 - status
+
+
+def _suspend_with(pid: int) -> None:
+    """A full-screen program reads Ctrl-Z as a key and suspends only itself, but the shell waits for us."""
+    with suppress(psutil.NoSuchProcess):
+        if psutil.Process(pid).status() == psutil.STATUS_STOPPED and _has_the_terminal():
+            signal.raise_signal(signal.SIGTSTP)
 
 
 def _has_the_terminal() -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shlex
 import signal
 import sys
 from asyncio.subprocess import PIPE
@@ -75,6 +76,22 @@ async def test_a_signal_reaches_the_child_whose_status_is_given(watch):
     process.terminate()
     _, err = await process.communicate()
     assert process.returncode == 128 + signal.SIGTERM and b"sh made no call" in err
+
+
+async def test_a_child_that_suspends_itself_gives_the_shell_its_terminal_back(tmp_path):
+    agent = ("sh", "-c", "kill -TSTP $$; exit 7")
+    command = shlex.join((sys.executable, "-m", "tui.cli", "watch", "--db", str(tmp_path / "w.db"), *agent))
+    script = f"{command}; echo $? > {shlex.quote(str(tmp_path / 'status'))}; fg"
+    outer, inner = os.openpty()
+    shell = await asyncio.create_subprocess_exec(
+        "bash", "-mc", script, preexec_fn=lambda: os.login_tty(inner)
+    )
+    try:
+        assert await asyncio.wait_for(shell.wait(), 90) == 7
+    finally:
+        os.close(inner)
+        os.close(outer)  # which hangs up on whatever is left
+    assert int((tmp_path / "status").read_text()) == 128 + signal.SIGTSTP
 
 
 async def test_a_missing_command_is_named(watch):
