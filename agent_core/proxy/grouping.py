@@ -116,6 +116,8 @@ def _takes_repeat(known: Conversation, evidence: Evidence, now: float) -> bool:
 
 def _beyond_bounds(oldest_first: list[Conversation]) -> Iterator[Conversation]:
     count, size = len(oldest_first), sum(known.size for known in oldest_first)
+    if count <= MOST_CONVERSATIONS and size <= MOST_BYTES:
+        return
     # Calls that were never continued go first, so that a flood of them cannot push out an agent at work.
     for known in sorted(oldest_first, key=lambda known: known.owner.run.is_live and known.matcher.has_moved):
         if count <= MOST_CONVERSATIONS and size <= MOST_BYTES:

@@ -146,8 +146,9 @@ class Matcher:
         if request.turns and request.turns[-1] in request.turns[:-1]:
             return False  # a reply that the model keeps giving may be any conversation's
         # The words rule most phrases out, or a long request would be searched once for every conversation.
-        likely = (phrase for phrase, words in self._phrases.items() if words <= _words_in(request.newest))
-        return sum(phrase in request.newest for phrase in likely) >= phrases
+        held = _words_in(request.newest)
+        likely = [phrase for phrase, words in self._phrases.items() if words <= held]
+        return len(likely) >= phrases and sum(phrase in request.newest for phrase in likely) >= phrases
 
     def _goes_on(self, request: Shape, start: int) -> bool:
         """Whether the request is a step further, even if it does not quote the reply as it was given."""
