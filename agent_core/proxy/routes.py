@@ -17,6 +17,7 @@ RUN_HEADER = "x-cachewatch-run"
 TAGS_HEADER = "x-cachewatch-tags"
 NAME_CHARS = 200
 _PREFIXED_PATH = re.compile(r"/(run|tags)/([^/]+)(/.*)")
+_BILLED_PATH = re.compile(r"/(embeddings|completions|complete|batches|videos|(images|audio)/[a-z]{1,20})/?$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +43,12 @@ def route_of(request: web.BaseRequest) -> Route:
     apis = (api for api in APIS if _ends_with(path, api.path) or _ends_with(path, api.compaction_path))
     api = next(apis, None) if request.method == "POST" else None
     return Route(path, query, name.strip() or None, api, tag_lists)
+
+
+def uncounted_endpoint(request: web.BaseRequest, route: Route) -> str | None:
+    """Such as "/embeddings", for a request that providers bill and the proxy cannot price."""
+    billed = request.method == "POST" and not route.api and _BILLED_PATH.search(route.path)
+    return f"/{billed[1]}" if billed else None
 
 
 def tags_of(route: Route, options: ProxyOptions) -> Tags:

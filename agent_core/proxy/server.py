@@ -38,11 +38,15 @@ class _Handler:
     def __init__(self, supervisor: Supervisor, upstream: Upstream) -> None:
         self._supervisor, self._upstream = supervisor, upstream
         self._exchanges: dict[Exchange, asyncio.Future[None]] = {}
+        self._uncounted: set[str] = set()  # endpoints that the user has been told of
 
     async def serve(self, request: web.BaseRequest) -> web.StreamResponse:
         route, options = routes.route_of(request), self._supervisor.options
         try:
             routes.check(request, route, options)
+            if (endpoint := routes.uncounted_endpoint(request, route)) and endpoint not in self._uncounted:
+                self._uncounted.add(endpoint)
+                self._supervisor.say(f"requests to {endpoint} pass uncounted: no cost or limit includes them")
             return await self._carry(request, route, await routes.read_body(request, options.max_body_bytes))
         except Refusal as refusal:
             return refusal.response(routes.dialect_of(request, route))
@@ -110,7 +114,8 @@ async def _say_if_held_up(writer: Writer, say: Say) -> None:
 async def _listen(supervisor: Supervisor) -> AsyncIterator[str]:
     options = supervisor.options
     async with AsyncExitStack() as stack:
-        stack.callback(supervisor.close_all, "the proxy was stopped")
+        reason = "its command ended" if options.command else "the proxy was stopped"
+        stack.callback(supervisor.close_all, reason)
         stack.callback(asyncio.create_task(repeat(supervisor.tidy)).cancel)
         upstream = Upstream(options.upstream)
         stack.push_async_callback(upstream.close)

@@ -5,6 +5,7 @@ from aiohttp import web
 
 from agent_core.proxy import grouping, runs
 from tests.agent_core.proxy.rig import BODY, REPLY, before_stub
+from tui.cli.check import _ending
 
 NAMED = "/run/job/v1/messages"
 MARKED = [{"type": "text", "text": "A long text. " * 1000, "cache_control": {"type": "ephemeral"}}]
@@ -37,6 +38,7 @@ async def test_an_error_shows_at_once_and_fails_the_run_unless_a_later_call_goes
     async with before_stub(tmp_path) as rig:
         died, recovered = await rig.runs(5)
     assert (died.status, recovered.status) == ("failed", "closed") and "HTTP 400 No." in died.reason
+    assert [_ending(run)[0] for run in (died, recovered)] == [False, True]  # what `check` makes of them
 
 
 @pytest.mark.parametrize("marked", [{"system": MARKED}, {"messages": [{"role": "user", "content": MARKED}]}])
@@ -51,6 +53,14 @@ async def test_the_same_request_twice_is_held_against_the_first(tmp_path, marked
             await rig.post(BODY | marked)
         [call] = await rig.calls((await rig.runs(2))[-1])
     assert (call.miss and call.miss.cause) == (None if second_reads else "provider")
+
+
+async def test_a_billed_endpoint_that_is_not_counted_is_named_once(tmp_path):
+    async with before_stub(tmp_path) as rig:
+        for path in ("embeddings", "embeddings", "messages/count_tokens", "messages/batches", "audio/speech"):
+            assert (await rig.post(path=f"/v1/{path}")).status == 200
+    named = [line.split()[2] for line in rig.said if "uncounted" in line]
+    assert named == ["/embeddings", "/batches", "/audio/speech"]
 
 
 async def test_a_call_is_compared_with_few_of_the_system_prompts_under_its_name(tmp_path, monkeypatch):
