@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -83,12 +84,17 @@ async def growth_row():
     return NAMED_CALLS, f"{first * 1000:.1f} ms", f"{last * 1000:.1f} ms", f"{last / first:.2f}"
 
 
-async def main():
+async def bills():
     rows = [(name, await billed(*case, None), await billed(*case, CAP)) for name, *case in CASES]
     print_table((f"{CALLS} calls", "Billed with no limit", f"Billed under ${CAP}"), rows)
+
+
+async def growth():
     header = ("Calls under one name", f"CPU a call, first {WINDOW}", f"Last {WINDOW}", "Ratio")
     print_table(header, [await growth_row()])
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    parts = {"bills": bills, "growth": growth}
+    for part in sys.argv[1:] or parts:
+        asyncio.run(parts[part]())
