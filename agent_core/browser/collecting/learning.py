@@ -12,7 +12,7 @@ from agent_core.browser.collecting.labels import Label
 from agent_core.browser.collecting.nodes import TITLE, Node
 from agent_core.browser.collecting.outline import Outline
 from agent_core.browser.collecting.paths import Path, Step
-from agent_core.browser.collecting.places import Place, likeliest
+from agent_core.browser.collecting.places import Place, is_subject, likeliest
 from agent_core.browser.collecting.reading import groups, spans, values
 from agent_core.browser.collecting.step import ANY_SECTION, Anchor
 
@@ -37,6 +37,13 @@ def learn(by_field: dict[str, list[Place]], samples: Sequence[Outline]) -> dict[
         page = places[0].page
         varying = [*(others[0].text for others in chosen.values()), *map(page.words, page.titles)]
         found = {place: _Learner(field, place, varying).anchor(samples) for place in places[:MAX_ANCHORS]}
+        if len(samples) > 1 and places[0].opens_title and is_subject(by_field[field]):
+            # A place that no other page has is one more mention of it.
+            found = {
+                place: anchor
+                for place, anchor in found.items()
+                if place.opens_title or (anchor and any(values(sample, anchor) for sample in samples))
+            }
         anchors = list(dict.fromkeys(filter(None, found.values())))
         # With no name to go by, the place that has no anchor may be the one that was meant.
         is_open = not places[0].likeness(field)[1] and any(
@@ -85,11 +92,11 @@ class _Learner:
             for cell, label in labelled[:2]:
                 yield from self._labelled(cell, label, node, part)
             if not any(self._follows_text(cell) for cell in node.lineage() if cell.span == node.span):
-                shape = None if part.get("text") else patterns.shape_of(self._place.text)
-                yield node, part | {"path": self._path(node), "shape": None if place.fragment else shape}
-                if (
-                    place.fragment and not part and self._is_paragraph(node)
-                ):  # its label is the heading that the link names
+                is_known = part.get("text") or place.fragment or node.tag == "pre"
+                shape = None if is_known else patterns.shape_of(place.text)
+                yield node, part | {"path": self._path(node), "shape": shape}
+                # Its label is the heading that the link names.
+                if place.fragment and not part and self._is_paragraph(node):
                     yield node, part | {"path": self._path(node), "take": "first"}
 
     def _parts(self) -> Iterator[tuple[Node, Draft]]:
@@ -151,7 +158,8 @@ class _Learner:
             return False
         if label.is_certain or self._names(label.text) or source is None:
             return True
-        if patterns.is_labelled_line(label.text or ""):
+        titles = map(self._page.words, self._page.titles)
+        if patterns.is_labelled_line(label.text or "") or any(t in (label.text or "") for t in titles):
             return False
         assert cell.parent
         is_pair = (source.start, cell.end) == cell.parent.span and cell.tag != "li"

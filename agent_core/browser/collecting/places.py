@@ -7,10 +7,11 @@ from itertools import islice, takewhile
 
 from agent_core.browser.collecting.nodes import TITLE, Node, Span, is_margin
 from agent_core.browser.collecting.outline import Outline
-from agent_core.browser.collecting.patterns import SEPARATORS, words_in
+from agent_core.browser.collecting.patterns import SEPARATORS, is_number, words_in
 
 MAX_PLACES = 1000
 PROSE_CHARS = 120
+SUBJECT_PLACES = 5
 _VIEWS = (None, "struck", "images")
 
 
@@ -45,15 +46,41 @@ class Place:
         return any(TITLE in node.step.marks for node in self.wholes)
 
     @property
+    def opens_title(self) -> bool:
+        """As json does in "json — JSON encoder", or is all of it."""
+        start, end = self.span
+        rests = (self.page.flat[end : title.end] for title in self.page.titles if title.start == start)
+        return not is_number(self.text) and any(re.match(r"$|[(:]| [-–—|(]", rest) for rest in rests)
+
+    @property
+    def is_in_sentence(self) -> bool:
+        before, after = self.around
+        is_labelled = self.is_labelled_whole or before.rstrip().endswith(":")
+        return len(f"{before} {after}".split()) > 3 and not is_labelled
+
+    @property
+    def is_in_longer_name(self) -> bool:
+        """As git-add is in git-add--interactive, and datetime in datetime.date."""
+        before, after = self.around
+        is_joined = re.search(r"\w[-._]+$", before[-5:]) or re.match(r"[-._]+\w", after)
+        return bool(is_joined) and not self.wholes and not is_number(self.text)
+
+    @property
+    def around(self) -> tuple[str, str]:
+        """The rest of its line."""
+        flat = self.page.flat
+        return flat[self.line[0] : self.span[0]], flat[self.span[1] : self.line[1]]
+
+    @property
     def is_labelled_whole(self) -> bool:
         return any(label.is_certain for node in self.wholes for label in self.page.labels.beside(node))
 
     @cached_property
     def names(self) -> list[set[str]]:
         """The words of each thing that the page calls it."""
-        flat, labels = self.page.flat, self.page.labels
-        before = re.split(f"[{SEPARATORS},]", flat[self.line[0] : self.span[0]])[-1][-40:]
-        after = re.split(f"[{SEPARATORS},]", flat[self.span[1] : self.line[1]])[0][:20]
+        labels = self.page.labels
+        before = re.split(f"[{SEPARATORS},]", self.around[0])[-1][-40:]
+        after = re.split(f"[{SEPARATORS},]", self.around[1])[0][:20]
         names = [before if ":" in before else f"{before} {after}"]
         for node in self.holder.lineage():
             is_near = node is self.holder or node.span in (self.span, self.holder.span, self.line)
@@ -140,14 +167,31 @@ def likeliest(field: str, by_field: dict[str, list[Place]]) -> list[Place]:
         is_within = not is_named and any(_is_within(place, other) for other in longer)
         is_extra = place.including is not None and not shared
         against = is_prose, is_margin(place.holder), is_extra, is_anothers, is_within and not shared
-        return *(not one for one in against), is_named, shared, place.including is None
+        in_favour = is_named, shared, not place.is_in_longer_name, place.including is None
+        return *(not one for one in against), *in_favour
 
-    ranks = {place: rank(place) for place in by_field[field]}
+    places = by_field[field]
+    if is_subject(places):
+        places = [place for place in places if place.opens_title or _is_stated(place, field)]
+    ranks = {place: rank(place) for place in places}
     best = max(ranks.values())
     places = [place for place in ranks if ranks[place] == best]
     if any(place.is_title for place in places):
         return [place for place in places if place.is_title or place.is_labelled_whole]
     return places
+
+
+def is_subject(places: list[Place]) -> bool:
+    """The value opens the title and keeps recurring, so it is what the page is about."""
+    return len(places) >= SUBJECT_PLACES and any(place.opens_title for place in places)
+
+
+def _is_stated(place: Place, field: str) -> bool:
+    """As a fact about the page's subject, and not as a mention of it."""
+    if place.is_in_sentence:
+        return False
+    is_by_line = place.line[1] == place.span[1] and re.fullmatch(r"(?i)\W*(by|from) |.*: ?", place.around[0])
+    return place.likeness(field)[0] or place.is_labelled_whole or bool(is_by_line)
 
 
 def _is_within(place: Place, other: Place) -> bool:

@@ -22,18 +22,37 @@ _OTHER_ITEMS = re.compile(
 @dataclass(frozen=True, slots=True)
 class Cell:
     text: str | None = None
-    why_null: Literal["missing", "ambiguous", "too long"] | None = None
+    why_null: Literal["missing", "empty", "ambiguous", "too long"] | None = None
 
 
 def read_field(page: Outline, anchors: list[Anchor]) -> Cell:
     readings = [values(page, anchor) for anchor in anchors]
     found = set[str]().union(*readings)
     if not found:
-        return Cell(why_null="missing")
+        is_empty = anchors and all(_is_left_empty(page, anchor) for anchor in anchors)
+        return Cell(why_null="empty" if is_empty else "missing")
     if len(found) > 1 or not all(readings):
         return Cell(why_null="ambiguous")
     text = found.pop()
     return Cell(text) if len(text) <= MAX_CELL else Cell(why_null="too long")
+
+
+def _is_left_empty(page: Outline, anchor: Anchor) -> bool:
+    """The label is there, with nothing beside it, so a look at the page would find no more."""
+    if anchor.label is None or anchor.inside or anchor.including or anchor.fragment:
+        return False
+    path, labels = paths.parse(anchor.path), page.labels
+    nodes = [
+        node
+        for node in page.by_tag.get(path[-1].tag if path else "", [])
+        if paths.admits(path, node.path) and _label_of(labels, node, anchor)
+    ]
+    return bool(nodes) and all(node.is_empty and _is_plain(node) for node in nodes)
+
+
+def _is_plain(node: Node) -> bool:
+    """A picture, a frame or struck-out text would still say something to a reader."""
+    return all({"image", "frame", "struck"}.isdisjoint(one.facts) for one in (node, *node.descendants()))
 
 
 def values(page: Outline, anchor: Anchor) -> set[str]:

@@ -9,6 +9,7 @@ from itertools import groupby
 from urllib.parse import urlsplit
 
 from agent_core.browser.actions.collecting.collector import Collected
+from agent_core.browser.collecting.patterns import words_in
 from agent_core.browser.collecting.step import Anchor
 from agent_core.browser.collecting.table import RunTable
 from agent_core.browser.reading import defuse
@@ -75,7 +76,7 @@ def _gaps(result: Collected, numbers: dict[str, int]) -> Iterable[str]:
         yield f"{defuse(reason)}: {_row_numbers(rows)}."
     if len(by_reason) > 2 * MOST_LISTED:
         yield f"In all, {len(result.failures):,} links failed."
-    if any(cell.why_null for cells in result.cells.values() for cell in cells.values()):
+    if {cell.why_null for cells in result.cells.values() for cell in cells.values()} - {None, "empty"}:
         yield "To correct rows, read one's page, then collect those links, that one first, with its values."
 
 
@@ -94,12 +95,18 @@ def _choices(result: Collected) -> Iterable[str]:
                 f"The example's {name} stands {places}, so it is null where those differ. To choose, name "
                 "the field after its label."
             )
-        elif learnt.had_choice and learnt.anchors[0].label not in (None, name.capitalize(), name):
+        elif learnt.had_choice and _is_called_otherwise(learnt.anchors[0], name):
             yield f"{name} was read {places}."
 
 
+def _is_called_otherwise(anchor: Anchor, name: str) -> bool:
+    if anchor.label is None:
+        return bool(anchor.text) and not words_in(anchor.text or "") & words_in(name)
+    return words_in(anchor.label) != words_in(name)
+
+
 def _where(anchor: Anchor) -> str:
-    words = " / ".join(filter(None, (anchor.label, anchor.column, anchor.text)))
+    words = " / ".join(filter(None, (anchor.section.strip("*"), anchor.label, anchor.column, anchor.text)))
     return defuse(f"at {json.dumps(words[:80] or anchor.path.rpartition(' > ')[2], ensure_ascii=False)}")
 
 

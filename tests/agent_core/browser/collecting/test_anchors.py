@@ -94,6 +94,19 @@ def sizes(*lines):
     )
 
 
+def manual(name, purpose, other):
+    return (
+        f"<title>{name}</title><div>{name} Prev Next</div><div class=entry><div class=head><h2>{name}</h2>"
+        f"<p>{name} — {purpose}</div><h2>Use</h2><p><code class=command>{other}</code> is what to run for it."
+        f"<p>Only an owner may run {name} on it.</div>"
+    )
+
+
+def module(name, other):
+    uses = "".join(f"<p><code>{other}</code>.{function}()" for function in "abcdefg")
+    return f"<h1><code>{name}</code> — Tools</h1><p>The <code>{other}</code> module has many uses.{uses}"
+
+
 # A field, its value on the first page, that page, and then each other page with its cell.
 CASES = {
     "part of a line": (
@@ -264,6 +277,36 @@ CASES = {
             "<h2>USE</h2><p>x - y": None,
         },
     ),
+    "the page's subject, which its sentences mention": (
+        "command",
+        "DROP",
+        manual("DROP", "remove", "DROP"),
+        {manual("ALTER", "change", "CREATE"): "ALTER"},
+    ),
+    "the subject at the title's start": (
+        "module",
+        "json",
+        module("json", "json"),
+        {module("re", "os"): "re"},
+    ),
+    "an author at the title's start": (
+        "author",
+        "Ada",
+        "<h1>Ada: A life</h1><p>by Ada" + "<p>In that year Ada wrote." * 4,
+        {"<h1>Tea: A history</h1><p>by Bo": None},
+    ),
+    "after a bar that repeats the title": (
+        "purpose",
+        "remove",
+        manual("DROP", "remove", "DROP"),
+        {manual("ALTER", "change it", "ALTER"): "change it"},
+    ),
+    "also in a longer name": (
+        "command",
+        "git-add",
+        "<h1>git-add(1)</h1><pre>git-add--interactive.perl</pre>",
+        {"<h1>git-am(1)</h1>": "git-am"},
+    ),
     "a sentence": (
         "year",
         "1999",
@@ -323,6 +366,14 @@ CASES = {
 async def test_a_cell_is_right_or_null(outline, case):
     name, value, first, others = CASES[case]
     assert await read(outline, {name: value}, [first, *others]) == [(cell,) for cell in others.values()]
+
+
+async def test_a_null_cell_says_why(outline):
+    places = {"price": places_of(await outline(rows("Price=3")), "3", fragment=False)}
+    anchors = learn(places, [])["price"].anchors
+    pages = rows("Price="), rows("Price=<img alt=3>"), rows("Size=3"), rows("Price=3", "Price=4")
+    reasons = [read_field(await outline(page), anchors).why_null for page in pages]
+    assert reasons == ["empty", "missing", "missing", "ambiguous"]
 
 
 @pytest.mark.parametrize("value", ["22", "3.5", "art", "secret"])
