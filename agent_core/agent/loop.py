@@ -71,8 +71,8 @@ class Agent:
         self._conversation.previous_response = start.previous_response
         beside_record = state.writer.database.path.parent / "downloads" / state.run.id
         page = replace(setup.page, download_dir=setup.page.download_dir or beside_record)
-        page = replace(page, approval=steering.approval if setup.spec.approve else None)
-        self._toolbox = Toolbox(setup, steering, shared.tools, start.preamble.tools)
+        page = replace(page, approval=self._approval if setup.spec.approve else None)
+        self._toolbox = Toolbox(setup, state, page.approval, shared.tools, start.preamble.tools)
         self._browsing = Browsing(shared.pool, page, state, start.browser)
         self._caller = shared.client and Caller(
             shared.client, ledger, self._conversation, steering, setup.spec.stall_seconds
@@ -80,6 +80,7 @@ class Agent:
         self._keeper = CheckpointKeeper(state)
         self._answers = AnswerCheck(setup, state, self._conversation)
         self._unusable_replies = 0
+        self._under_way: tuple[Turn, int] | None = None  # with the position of the call that is being made
 
     async def work(self) -> Ending:
         if stop := await self._open():
@@ -185,8 +186,10 @@ class Agent:
                     prompts.UNKNOWN_TOOL_OUTCOME if self._toolbox.takes(call) else prompts.UNKNOWN_OUTCOME
                 )
                 results[position] = prompts.error(unknown, call.id)
-                self._save(Turn(reply, tuple(results)))
+                self._under_way = Turn(reply, tuple(results)), position
+                self._save(self._under_way[0])
                 results[position] = await self._act(reply, position, arguments)
+                self._under_way = None
             if results[position].is_error or answer is not None:
                 break
         return results, answer
@@ -200,6 +203,19 @@ class Agent:
         )
         await self._browsing.remember()
         return result
+
+    async def _approval(self, action: str) -> bool:
+        """A run that stops during the wait knows, when it is resumed, that the action was not done."""
+        if not self._under_way:  # the start page, or a routine's step
+            return await self._steering.approval(action)
+        turn, position = self._under_way
+        results = list(turn.results)
+        results[position] = prompts.error(prompts.not_approved(action), results[position].call_id)
+        self._save(replace(turn, results=tuple(results)))
+        is_approved = await self._steering.approval(action)
+        self._save(turn)
+        await self._state.flush()
+        return is_approved
 
     def _add(self, turn: Turn) -> None:
         self._conversation.add(turn)

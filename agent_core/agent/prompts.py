@@ -87,6 +87,11 @@ def error(text: str, call_id: str | None = None) -> Result:
     return Result(as_error(text), call_id, is_error=True)
 
 
+def not_approved(action: str) -> str:
+    heading = action.partition("\n")[0]
+    return f"the run stopped before the user had approved this, so it was not done: {heading}"
+
+
 def unverified(words: Sequence[str]) -> str:
     return f"no page has shown {', '.join(words)}. Find the page that states the answer."
 

@@ -75,6 +75,8 @@ class Runner:
         start, previous = await resuming.follow_on(self._writer, earlier, setup)
         state = self._new_run(setup)
         state.cache_expires(earlier.cache_expires_at)
+        if earlier.table_rows:  # the history speaks of these rows, and the model may add to them
+            state.collected(earlier.table_rows)
         state.event("follow", f"goes on from run {earlier.id}")
         CheckpointKeeper(state).save(start)  # at once, or a resume would lack the history
         return self._launch(setup, state, Ledger(state), MissTracker(previous), start)

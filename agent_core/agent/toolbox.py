@@ -3,13 +3,13 @@
 import asyncio
 import json
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from agent_core.agent import prompts
 from agent_core.agent.outside_tools import OutsideTool, built_in_names
 from agent_core.agent.setup import Setup
-from agent_core.agent.steering import Steering
 from agent_core.browser.secrets import Secrets
+from agent_core.runs.state import RunState
 from agent_core.tools import BadCall, ToolFailed
 from policies.history import Result, ToolCall
 from storage.records import Action, Json
@@ -22,12 +22,17 @@ NO_OUTPUT = "(no output)"  # the APIs refuse an empty text
 
 class Toolbox:
     def __init__(
-        self, setup: Setup, steering: Steering, at_hand: Mapping[str, OutsideTool], offered: list[Json]
+        self,
+        setup: Setup,
+        state: RunState,
+        approval: Callable[[str], Awaitable[bool]] | None,
+        at_hand: Mapping[str, OutsideTool],
+        offered: list[Json],
     ) -> None:
         """`offered` is what the run began with. For the cache's sake, it stays even if not at hand."""
         self._spec, self._secrets = setup.spec, setup.tools.secrets
-        self._steering = steering
-        self._state = steering.state
+        self._state = state
+        self._approval = approval
         self._at_hand = at_hand
         self._offered = [tool["name"] for tool in offered]
         has_any = self._spec.functions or self._spec.mcp
@@ -57,7 +62,7 @@ class Toolbox:
     async def _call(self, action: Action, arguments: Json) -> str:
         state = self._state
         tool, checked = self._checked(action.name, arguments)
-        if self._spec.approve and not await self._steering.approval(self._described(action.name, arguments)):
+        if self._approval and not await self._approval(self._described(action.name, arguments)):
             raise ToolFailed(prompts.DECLINED)
         state.writer.save(action)
         state.doing(f"{action.name} {action.arguments}"[:200])

@@ -47,7 +47,9 @@ class Dialogs:
     @property
     def message(self) -> str | None:
         """The open question in the page's own words."""
-        return self._secrets.mask(" ".join(self._questions[0].message.split())) if self.question else None
+        if not self.question or self.holds_form:
+            return None
+        return self._secrets.mask(" ".join(self._questions[0].message.split()))
 
     @property
     def holds_form(self) -> bool:
@@ -75,6 +77,15 @@ class Dialogs:
             self._tell("The page warned of unsaved changes (a beforeunload dialog) and was left anyway.")
         with suppress(Error):
             await dialog.accept()
+
+    async def turn_away(self, dialog: Dialog) -> None:
+        """For a tab that the model is never in."""
+        if self._approval and dialog.message.startswith(_FORM):
+            self._tell(
+                "A page's own form was not sent, as it needs the user's approval. Use navigate for that."
+            )
+        with suppress(Error):
+            await (dialog.accept() if dialog.type == "beforeunload" else dialog.dismiss())
 
     async def answer(self, accept: bool, text: str | None = None) -> str:
         if not self.question or self.holds_form:

@@ -44,6 +44,7 @@ class _Step:
     wanted: Targets | None = None
     facts: Json = field(default_factory=dict)
     begun: bool = False
+    ended: bool = False
     stored: bool = False
 
     def fail(self, reason: str) -> None:
@@ -183,6 +184,9 @@ class Session:
         dialogs = self._windows.dialogs
         if await dialogs.put_form_to_user():
             self._windows.tell("The user approved submitting the form.")
+            had_more_to_do = self._browser.keys_left or step.name in ("collect", "scroll", "wait")
+            if had_more_to_do and not (step.ended or step.failed):
+                step.fail(f"{step.name} was cut short, since the page submitted a form. Check the page.")
         else:
             step.fail("The user declined to submit the form, so it was not sent. Do not try it another way.")
         async with self._reporting_failure(step), asyncio.timeout(self._deadlines.action):
@@ -197,9 +201,10 @@ class Session:
             call = await pointed_at(self._browser, step.wanted, call)
         else:
             step.facts |= await note_targets(self._browser, step.name, call.keywords)
-        step.begun = True
+        step.begun, self._browser.keys_left = True, 0
         try:
             outcome = await call()
+            step.ended = True
             step.outcome = Outcome(outcome) if isinstance(outcome, str) else outcome
         except Error:
             if not windows.current.page.is_closed():  # else the action closed its own tab

@@ -179,11 +179,8 @@ class Windows:
             await page.close()
 
     async def _on_dialog(self, dialog: Dialog) -> None:
-        if dialog.page not in self._background:
-            await self.dialogs.on_dialog(dialog)
-            return
-        with suppress(Error):
-            await (dialog.accept() if dialog.type == "beforeunload" else dialog.dismiss())
+        is_unseen = dialog.page in self._background
+        await (self.dialogs.turn_away(dialog) if is_unseen else self.dialogs.on_dialog(dialog))
 
     def _on_file_picker(self, _: FileChooser) -> None:
         self.tell(self.file_wanted)

@@ -80,6 +80,8 @@ class Browser:
     clipboard: str = ""
     scrolled_unasked: bool = False
     """Since the model last saw the screen, an action scrolled to reach its element."""
+    keys_left: int = 0
+    """Of the action that is under way, after the one being pressed."""
 
     @property
     def page(self) -> Page:

@@ -68,7 +68,8 @@ async def press(browser: Browser, /, key: str, ref: str | None = None, times: in
             browser.windows.tell("No text was selected.")
     keyboard = browser.page.keyboard
     try:
-        for _ in range(times or 1):
+        for left in reversed(range(times or 1)):
+            browser.keys_left = left
             await keyboard.press(key)
     except Error:
         for modifier in ("Control", "Shift", "Alt", "Meta"):  # an unknown key leaves them held down
@@ -151,7 +152,8 @@ async def _send_keys(browser: Browser, frame: Frame, text: str, field: dict[str,
     # Key by key, a code editor would indent each line. The last key stays real, for those who listen.
     if len(text) > MAX_KEYS or "\n" in text or (pasted and not slow):
         pieces = [*re.findall(r"\n|.+" if editor else r"(?s).+", text[:-1]), text[-1]]
-    for piece in pieces:
+    for number, piece in enumerate(pieces, 1):
+        browser.keys_left = len(pieces) - number
         if piece == "\n" and editor:  # a chat box would send on a plain Enter
             await keyboard.press("Shift+Enter")
         elif len(piece) > 1 or not piece.isprintable():

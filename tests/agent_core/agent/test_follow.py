@@ -42,6 +42,7 @@ async def test_a_follow_up_reads_the_history_from_the_cache(rig, paper, model, p
 async def test_a_follow_up_has_limits_of_its_own_and_outlives_the_earlier_run(rig):
     await rig.serve([NEXT, FINISH, Call("click", {"ref": "hang"}), answer("more")])
     first = await rig.run(limits=Limits(steps=2))
+    first.table_rows = [{"url": "http://paper.example/1", "price": "3.50"}]
     second = await rig.start_follow(first, "More?")
     await until(lambda: second.activity.startswith("click"))
     with pytest.raises(SetupError, match="still running"):
@@ -52,5 +53,6 @@ async def test_a_follow_up_has_limits_of_its_own_and_outlives_the_earlier_run(ri
     await upkeep.delete_runs(rig.database, [first.id])
     second = await rig.resume(await rig.ended(second))
     assert second.answer == "more" and "fact 1" in json.dumps((await rig.requests(second))[-1])
+    assert second.table_rows == first.table_rows
     with pytest.raises(SetupError, match=f"follow {first.id}"):
         spec_to_rerun(second, Limits())

@@ -267,7 +267,7 @@ async def test_each_call_waits_for_its_own_approval_off_the_clock(rig):
     def pay(euros: int):
         paid.append(euros)
 
-    await rig.serve([NEXT, *(Call("pay", {"euros": euros}) for euros in ("many", 1, 2, 3))])
+    await rig.serve([NEXT, *(Call("pay", {"euros": euros}) for euros in ("many", 1, 2, 3)), FINISH])
     run = await rig.start(functions=[pay], approve=True)
     first = await until(lambda: run.approval)
     assert (run.status, first.action, run.active_since) == ("paused", "Call the tool pay\neuros: 1", None)
@@ -286,3 +286,6 @@ async def test_each_call_waits_for_its_own_approval_off_the_clock(rig):
     assert (run.status, run.approval, paid) == ("killed", None, [2])
     assert "the user declined" in (await results(rig, run))[2]
     assert await rig.events(run, "continue") == ["declined by the user", "approved by the user"]
+
+    await rig.resume(run)
+    assert any("so it was not done: Call the tool pay" in part.text for part in rig.model.requests[-1].parts)

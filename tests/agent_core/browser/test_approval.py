@@ -125,3 +125,33 @@ async def test_closing_the_browser_sends_no_form_that_was_held(site, visit):
     clicking.cancel()
     await agent.session.close()
     assert not user.sent
+
+
+@pytest.mark.parametrize("how", ["double", "shift"])
+async def test_other_clicks_send_no_more_than_was_approved(site, visit, how):
+    user = User(site, True, False)
+    html = FORM.replace("<form", f'<form onsubmit="{FETCH}"')
+    agent = await visit(f"{html}<p id=out>", approval=user, deadlines={"action": 10})
+    seen = await agent.do("click", ref=agent.ref("Send"), how=how)
+    assert user.sent == 1 and "Thank you" in seen.text and "stopped" not in seen.text
+
+
+async def test_typing_that_a_form_cuts_short_is_no_success(site, visit):
+    user = User(site, True)
+    field = '<input name=q aria-label=Code oninput="if (value.length == 2) form.requestSubmit()">'
+    html = FORM.replace(FIELD, field).replace("<form", f'<form onsubmit="{FETCH}"')
+    agent = await visit(f"{html}<p id=out>", approval=user)
+    seen = await agent.do("type", ref=agent.ref("Code"), text="4821")
+    assert seen.is_error and "type was cut short" in seen.text and 'q: "48"' in user.asked[0]
+
+    site.requests.clear()
+    user.answers.append(True)
+    assert not (await agent.do("type", ref=agent.ref("Code"), text="77")).is_error
+
+
+async def test_a_page_that_collect_opens_sends_no_form(site, visit):
+    user = User(site)
+    site.pages["/item"] = f"<h1>Lamp</h1>{FORM}<script>document.forms[0].submit()</script>"
+    agent = await visit('<a href="/item">Lamp</a>', approval=user, collect=True)
+    seen = await agent.do("collect", links=[site.url("/item")])
+    assert "needs the user's approval" in seen.text and not (user.asked or user.sent)
