@@ -169,7 +169,7 @@ def cache_countdown(run: Run, now: float) -> str | None:
 
 def alerts(run: Run, now: float) -> list[Text]:
     """What the user should know about a run, the most urgent first."""
-    found = []
+    found = [styled(f"‖ {run.activity}", f"bold {WARNING}")] if run.approval else []
     if run.status == "paused" and (countdown := cache_countdown(run, now)):
         found.append(styled(f"‖ {countdown}", f"bold {WARNING}"))
     if run.drift and run.is_live:
@@ -188,7 +188,7 @@ def activity(run: Run) -> Text:
     if not run.is_live:
         lines = (run.answer or "").strip().count("\n") + 1
         return styled(reason(run) or (f"in {lines:,} lines" if lines > 1 else run.answer or ""), MUTED)
-    activity = "" if run.activity in (*ACTIVITIES, "paused") else run.activity
+    activity = "" if run.approval or run.activity in (*ACTIVITIES, "paused") else run.activity
     return joined(activity, styled(run.page_url.partition("://")[2] or run.page_url, MUTED))
 
 

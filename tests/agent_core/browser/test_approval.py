@@ -38,6 +38,7 @@ WAYS = {
 class User:
     def __init__(self, site, *answers, seconds=0):
         self.site, self.answers, self.seconds, self.asked = site, list(answers), seconds, []
+        self.approvals = 0
         site.pages["/sent"] = lambda request: web.Response(text="Thank you", content_type="text/html")
 
     @property
@@ -46,8 +47,9 @@ class User:
 
     async def __call__(self, action):
         await asyncio.sleep(self.seconds)
-        assert not self.sent
+        assert self.sent <= self.approvals
         self.asked.append(action)
+        self.approvals += self.answers[0]
         return self.answers.pop(0)
 
 
@@ -137,15 +139,13 @@ async def test_other_clicks_send_no_more_than_was_approved(site, visit, how):
 
 
 async def test_typing_that_a_form_cuts_short_is_no_success(site, visit):
-    user = User(site, True)
+    user = User(site, True, True)
     field = '<input name=q aria-label=Code oninput="if (value.length == 2) form.requestSubmit()">'
     html = FORM.replace(FIELD, field).replace("<form", f'<form onsubmit="{FETCH}"')
     agent = await visit(f"{html}<p id=out>", approval=user)
     seen = await agent.do("type", ref=agent.ref("Code"), text="4821")
     assert seen.is_error and "type was cut short" in seen.text and 'q: "48"' in user.asked[0]
 
-    site.requests.clear()
-    user.answers.append(True)
     assert not (await agent.do("type", ref=agent.ref("Code"), text="77")).is_error
 
 
