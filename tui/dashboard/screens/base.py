@@ -31,7 +31,7 @@ _CHANGE_THE_RECORD = _NEED_IT_LIVE | _NEED_OUR_AGENT | {"kill_all", "new_run", "
 # A binding's description is its word in the key bar; its tooltip, its line in the help and the palette.
 CONTROLS = [
     Binding("k", "kill", "kill", tooltip="Kill the run, even in mid-call"),
-    Binding("p", "pause", "pause", tooltip="Pause the run, or continue it"),
+    Binding("p", "pause", "pause", tooltip="Pause, continue, or approve"),
     Binding("l", "limits", "limits", tooltip="Change the run's limits"),
     Binding("m", "note", "note", tooltip="Send the agent a note"),
     Binding("u", "resume", "resume", tooltip="Resume a run that stopped"),
@@ -86,11 +86,13 @@ class RunScreen(Screen[None]):
         return None
 
     def usable_keys(self) -> Iterator[Binding]:
-        is_paused = self.selected is not None and self.selected.status == "paused"
+        run = self.selected
+        is_paused = run is not None and run.status == "paused"
+        going_on = "approve…" if run and run.approval else "continue"
         for key in self.KEYS:
             if not self.why_unavailable(key.action):
                 is_continue = is_paused and key.action == "pause"
-                yield Binding(key.key, key.action, "continue", tooltip=key.tooltip) if is_continue else key
+                yield Binding(key.key, key.action, going_on, tooltip=key.tooltip) if is_continue else key
 
     def say(self, text: str) -> None:
         self.app.notify(clean(text), markup=False, timeout=3)
