@@ -38,7 +38,7 @@ def plural(number: int, noun: str) -> str:
 
 def status_and_reason(run: Run, form: str = "{}: {}") -> str:
     """A reason such as "killed by the user" stands alone, since it holds the status."""
-    reason = one_line(run.reason or run.status, 600)
+    reason = one_line(run.activity if run.approval else run.reason or run.status, 600)
     return reason if reason.split()[:1] == [run.status] else form.format(run.status, reason)
 
 

@@ -67,11 +67,18 @@ function submissionOf(form, button) {
 function fieldLine(field) {
   const isUnticked = ["checkbox", "radio"].includes(field.type) && !field.checked;
   if (field.value === undefined || field.disabled || isUnticked || BUTTON_TYPES.includes(field.type)) return [];
-  const values = field.selectedOptions ? [...field.selectedOptions].map((option) => option.value)
-    : field.files ? [...field.files].map((file) => file.name) : [String(field.value)];
-  const shown = field.type === "password" && field.value ? "(a password)" : values.map((value) => whole(stringify(value))).join(", ");
+  const values = field.selectedOptions ? [...field.selectedOptions].map((option) => labelled(option.value, option.label))
+    : field.files ? [...field.files].map((file) => labelled(file.name))
+    : [labelled(field.value, field.checked && field.labels?.[0]?.innerText)];
+  const shown = field.type === "password" && field.value ? "(a password)" : values.join(", ");
   const name = squeeze(field.name || field.id || field.ariaLabel || field.type || "field");
   return [`${whole(name)}${field.type === "hidden" ? " (hidden)" : ""}: ${shown}`];
+}
+
+// A choice is often sent as a code, which tells the user nothing.
+function labelled(value, label) {
+  const words = squeeze(label || "");
+  return whole(stringify(String(value))) + (words && words !== value ? ` (${whole(words)})` : "");
 }
 
 // Nothing is cut in the middle, since half of a secret could not be masked.

@@ -84,6 +84,8 @@ async def test_the_user_sees_the_values_but_no_secret_and_other_actions_do_not_w
     fields = (
         '<input name=action type=hidden value="pay\nButton: Cancel">'
         "<input name=elements type=password value=pw>"
+        "<select name=item><option value=17>Lamp</select>"
+        "<label><input name=ship type=radio value=2 checked> Express</label>"
         f"<input name=gift type=checkbox><textarea name=note>{'x' * 5000}</textarea>"
     )
     secrets = Secrets((Secret("IBAN", "FR76 3000"),))
@@ -96,6 +98,8 @@ async def test_the_user_sees_the_values_but_no_secret_and_other_actions_do_not_w
         'to: "{{IBAN}}"',
         r'action (hidden): "pay\nButton: Cancel"',
         "elements: (a password)",
+        'item: "17" (Lamp)',
+        'ship: "2" (Express)',
         "note: (5002 characters, too many to show)",
     ]
 
