@@ -22,7 +22,9 @@ async def test_groups_dates_search_and_simulated_runs(writer):
         shown = await press(pilot, "$", then=("$6.00 spent", "$1.00 lost", "claude-old", "1 simulated run"))
         assert "█" in shown
         await press(pilot, "g", then=("expired", "(no miss)"))
-        await press(pilot, "g", "g", then=("[red]ops", "(no tag)"))
+        by_day = await press(pilot, "g", then="2026-12-")
+        assert by_day.index("$4.00  ", by_day.index("share")) < by_day.rindex("$2.00  ")  # the latest first
+        await press(pilot, "g", then=("[red]ops", "(no tag)"))
         await press(pilot, "d", then=("7 days", "$4.00 spent"))
         await press(pilot, "d", then=("all days", "$7.00 spent"))
         await press(pilot, "s", then=("$50.00 simulated", "3 real runs"))

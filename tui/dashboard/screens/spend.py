@@ -29,6 +29,7 @@ from tui.text import plural
 
 REFRESH_SECONDS = 5.0
 RANGES = (30, 7, None)  # days, with today
+FIGURES_WIDTH, BAR_WIDTH, BARS_FROM = 50, 24, 108  # in cells
 NOTHING = Spend([], None, None)
 
 
@@ -110,10 +111,15 @@ class SpendScreen(RunScreen):
         self._groupings[3:] = [f"tag:{key}" for key in await tag_keys(database)]
         self._spend, self._by_day = spend, by_day
         if self.is_attached:
-            self._table.empty, self._table.columns = "No call matches.", _columns(spend, by)
-            self._table.show(spend.groups)
+            self._table.empty = "No call matches."
+            self._table.columns = _columns(spend, by, self.app.size.width)
+            self._table.show(spend.groups[::-1] if by == "day" else spend.groups)
             self._chart.redraw()
             self.redraw()
+
+    def on_resize(self) -> None:
+        if self._spend.groups:
+            self._reload()
 
     def redraw(self) -> None:
         for line in self._lines:
@@ -193,17 +199,21 @@ class SpendScreen(RunScreen):
         self._reload()
 
 
-def _columns(spend: Spend, by: str) -> list[Column[Group]]:
+def _columns(spend: Spend, by: str, width: int) -> list[Column[Group]]:
     dearest = max((group.known_cost for group in spend.groups), default=0) or 1
     widest = max((len(group_name(group, by)) for group in spend.groups), default=0)
+    room = max(10, width - FIGURES_WIDTH - (BAR_WIDTH + 2) * (width >= BARS_FROM))
     return [
-        Column(
-            group_title(by), min(30, max(10, widest)), lambda group: group_name(group, by), grows=widest > 30
-        ),
+        Column(group_title(by), min(room, max(10, widest)), lambda group: group_name(group, by)),
         Column("runs", 6, lambda group: f"{group.runs:,}", right=True),
         Column("calls", 7, lambda group: f"{group.calls:,}", right=True),
         Column("cost", 11, cost_words, right=True),
         Column("lost", 9, waste_words, right=True),
         Column("share", 5, lambda group: share_words(group, spend.total), right=True),
-        Column("", 24, lambda group: labels.bar(float(group.known_cost / dearest), 24, READ), needs=108),
+        Column(
+            "",
+            BAR_WIDTH,
+            lambda group: labels.bar(float(group.known_cost / dearest), BAR_WIDTH, READ),
+            needs=BARS_FROM,
+        ),
     ]
