@@ -53,9 +53,12 @@ class MarkedPrompt:
         before, now = self.previous.prompt, self.current.prompt
         if self.shared == len(now.blocks):
             return before.blocks[self.shared :]
-        starts = accumulate((size for _, size in before.sources), initial=0)
-        start_of = dict(zip((name for name, _ in before.sources), starts, strict=False))
-        return before.blocks[self.shared : start_of.get(now.where(self.shared), 0)]
+        names = [name for name, size in before.sources for _ in range(size)][self.shared :]
+        here = now.where(self.shared)
+        if here in names:
+            return before.blocks[self.shared :][: names.index(here)]
+        # The earlier prompt has no such part, so only the rest of the part before it can be gone.
+        return before.blocks[self.shared :][: names.count(now.where(self.shared - 1))]
 
 
 class Prompts:

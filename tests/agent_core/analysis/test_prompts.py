@@ -50,6 +50,13 @@ async def test_blocks_are_removed_only_if_nothing_took_their_place(record):
     assert await removed("ac", "other") == []
 
 
+async def test_the_last_block_of_a_prompt_can_be_removed_as_the_prompt_grows(record):
+    look, page = ({"type": "text", "text": text} for text in ("Look.", "A page"))
+    await record({"messages": [said("user", [look, page])]}, (9, 0, 0))
+    marked = await record({"messages": [said("user", [look]), said("assistant", "ok")]}, (9, 0, 0))
+    assert [block.text for block in marked.removed] == ["A page"]
+
+
 async def test_a_call_is_compared_with_its_own_conversation(record):
     await record(conversation(SYSTEM, PAGE), (0, 0, 2000))
     await record(conversation("Another agent.", "Hello."), (20, 0, 0))

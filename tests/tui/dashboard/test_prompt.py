@@ -37,6 +37,18 @@ async def test_a_removed_block_is_the_first_change_and_not_the_block_after_it(wr
         await press(pilot, "enter", then=shown, without=["CHANGED"])
 
 
+async def test_a_call_in_flight_gets_its_counters_while_its_prompt_is_read(writer):
+    run = add_run(writer, "aaaa1111", "proxied", 0, source="proxy")
+    call = add_prompt(writer, run, conversation(SYSTEM, PAGE), (0, 1000, 1000), state="pending")
+    async with dashboard(writer, "enter") as pilot:
+        await sees(pilot, "Call 1")
+        await press(pilot, "enter", then=["unknown", "in flight"])
+        await press(pilot, "end", then="─ messages[0] ")
+        call.state = "done"
+        writer.save(call)
+        await sees(pilot, "1,000 read", "─ messages[0] ", without=["unknown"])
+
+
 async def test_a_call_without_content_says_so(writer):
     add_run(writer, "aaaa1111", calls=1)
     async with dashboard(writer, "enter") as pilot:

@@ -8,18 +8,19 @@ import pytest
 
 from storage.database import open_database
 from storage.writer import open_writer
-from tests.support.dashboard import NOW, add_four, press
+from tests.support.dashboard import NOW, add_four, add_run, press
+from tests.support.prompts import PAGE, SYSTEM, add_prompt, conversation
 from tui.dashboard.app import Dashboard
 from tui.dashboard.store import RunStore
 
 
 @pytest.fixture
-def store(tmp_path, monkeypatch):
+def store(tmp_path, monkeypatch, request):
     """`snap_compare` runs an event loop of its own, so the record is opened on another."""
 
     async def opened():
         writer = await stack.enter_async_context(open_writer(tmp_path / "runs.db"))
-        add_four(writer)
+        getattr(request, "param", add_four)(writer)
         await writer.flush()
         store = RunStore(await stack.enter_async_context(open_database(writer.database.path)), lambda: NOW)
         await store.open()
@@ -35,6 +36,18 @@ def store(tmp_path, monkeypatch):
     time.tzset()
     loop.run_until_complete(stack.aclose())
     loop.close()
+
+
+def add_fleet(writer):
+    run = add_run(writer, "aaaa1111", "proxied", 0, source="proxy", task="Check the time", age=99)
+    for minute in (41, 42):
+        add_prompt(writer, run, conversation(SYSTEM, f"Time: 10:{minute}\n{PAGE}"), (0, 1000, 1000))
+    for n in range(1, 25):
+        fields = {"task": f"Reconcile invoice {n}", "activity": "idle" if n % 3 else "thinking", "age": -n}
+        add_run(writer, f"run{n:05}", "proxied", 2, source="proxy", **fields)
+
+
+with_a_fleet = pytest.mark.parametrize("store", [add_fleet], ids=["proxied"], indirect=True)
 
 
 def after(*steps):
@@ -62,3 +75,13 @@ def test_table_in_the_light(snap_compare, store):
 def test_inspector_on_a_miss(snap_compare, store):
     steps = after(("down", "DRIFT"), ("enter", "Call 33"), ("[", "Cache miss"))
     assert snap_compare(Dashboard(store), terminal_size=(100, 32), run_before=steps)
+
+
+@with_a_fleet
+def test_fleet(snap_compare, store):
+    assert snap_compare(Dashboard(store), run_before=after(("down", "16 idle")))
+
+
+@with_a_fleet
+def test_prompt(snap_compare, store):
+    assert snap_compare(Dashboard(store), run_before=after(("enter", "Call 2"), ("enter", "Time: 10:41")))

@@ -28,7 +28,6 @@ class ApprovalDialog(ModalScreen[None]):
     """Its answer names the one action that it shows, and it closes when the run no longer waits for that."""
 
     DEFAULT_CSS = """
-    ApprovalDialog { align: center middle; background: $background 65%; }
     ApprovalDialog VerticalScroll { height: auto; max-height: 45vh; margin-top: 1; background: $panel; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [

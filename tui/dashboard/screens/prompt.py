@@ -25,6 +25,7 @@ from tui.dashboard.widgets.table import Column, Table
 from tui.text import count, dollars, duration, one_line
 
 EXCERPT_CHARS = 160
+REFRESH_SECONDS = 0.3
 _COLOURS: dict[Billing, str] = {
     "read": READ,
     "partly read": READ,
@@ -68,6 +69,12 @@ class PromptScreen(Screen[int]):
 
     def on_mount(self) -> None:
         self.action_sideways(0)
+        self.set_interval(REFRESH_SECONDS, self._load_if_changed)
+
+    def _load_if_changed(self) -> None:
+        """A call in flight gets its prompt, and later its counters."""
+        if self._call.state == "pending" and self._call not in self._trace.calls:
+            self.action_sideways(0)
 
     def _heading(self) -> Text:
         run = self._trace.run
@@ -83,6 +90,7 @@ class PromptScreen(Screen[int]):
 
     async def _load(self) -> None:
         prompts = Prompts(self._store.database, self._trace.run, self._trace.calls)
+        is_on_show = self._marked and self._marked.current.call.n == self._call.n
         try:
             self._marked = await prompts.marked(self._call)
         except (SetupError, StorageError) as error:
@@ -93,7 +101,8 @@ class PromptScreen(Screen[int]):
         else:
             self.table.columns = _columns(self._marked, self.app.no_color)
             self.table.show(_rows(self._marked))
-            self.action_to_change()
+            if not is_on_show:  # else the reader keeps their place
+                self.action_to_change()
         self._title.redraw()
         self._summary.redraw()
 
