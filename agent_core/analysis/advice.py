@@ -1,8 +1,8 @@
-"""What cost a run the most, and the fix for it."""
+"""What cost a run, or several, the most, and the fix for it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from agent_core.analysis.clients import setting_for
@@ -31,6 +31,31 @@ class Advice:
 
 async def advise(database: Database, run: Run) -> list[Advice]:
     """Dearest first. A miss is put down to its earliest cause, so one fix can uncover the next."""
+    return _dearest_first(advice for _, advice in await _faults(database, run, looks_around=True))
+
+
+async def advise_together(database: Database, runs: Sequence[Run]) -> list[Advice]:
+    """Dearest first. A fault that several runs share counts as one, worded as for the run that lost most."""
+    shared: dict[str, list[Advice]] = defaultdict(list)
+    for run in runs:
+        for fault, advice in await _faults(database, run, looks_around=False):
+            shared[fault].append(advice)
+    return _dearest_first(
+        replace(
+            _dearest_first(same)[0],
+            wasted=_total([advice.wasted for advice in same]),
+            calls=sum(advice.calls for advice in same),
+        )
+        for same in shared.values()
+    )
+
+
+def _dearest_first(advice: Iterable[Advice]) -> list[Advice]:
+    return sorted(advice, key=lambda item: (item.wasted or 0, item.calls), reverse=True)
+
+
+async def _faults(database: Database, run: Run, *, looks_around: bool) -> list[tuple[str, Advice]]:
+    """Each under a name that is the same in every run."""
     counted = [call for call in await queries.calls(database, run.id) if call.state == "done"]
     pruning = [call for call in counted if call.pruned]
     prunes_always = _is_habit(pruning, counted)
@@ -39,21 +64,22 @@ async def advise(database: Database, run: Run) -> list[Advice]:
         if call.miss:
             found[diagnose(call, call.miss, prunes_always)].append((call, call.miss))
 
-    advice, reads_nothing = [], not run.tokens.cache_read
+    faults, reads_nothing = [], not run.tokens.cache_read
     for finding, missed in found.items():
         (first, miss), fix = missed[0], finding.fix
         often = "every call" if _is_habit([call for call, _ in missed], counted) else "during the run"
         if miss.opening:
-            fix += await _across_runs(database, run, miss.opening)
+            fix += await _across_runs(database, run, miss.opening) if looks_around else ""
         elif reads_nothing and miss.cause in ("history_edited", "pruned", "unmarked"):
             fix += " No call read anything from cache, so give the system prompt a marker of its own too."
         wasted = _total([miss.wasted for _, miss in missed])
         fix = await _for_client(database, run, first, finding._replace(fix=fix))
-        advice.append(Advice(finding.problem.replace("{often}", often), fix, wasted, len(missed)))
-    if len(counted) == 1 and not found and run.source == "proxy":
-        advice += await _lost_by_others(database, run, counted[0])
-    advice += await _unread_writes(database, [call for call in counted if call.tokens.cache_reported])
-    return sorted(advice, key=lambda item: (item.wasted or 0, item.calls), reverse=True)
+        problem = finding.problem.replace("{often}", often)
+        faults.append((finding.problem, Advice(problem, fix, wasted, len(missed))))
+    others = await _unread_writes(database, [call for call in counted if call.tokens.cache_reported])
+    if looks_around and len(counted) == 1 and not found and run.source == "proxy":
+        others += await _lost_by_others(database, run, counted[0])
+    return faults + [(advice.problem, advice) for advice in others]
 
 
 async def _for_client(database: Database, run: Run, call: Call, finding: Finding) -> str:

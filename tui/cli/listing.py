@@ -116,6 +116,7 @@ async def _describe(database: Database, run: Run) -> None:
     say(headline(run))
     facts = {
         "Task": run.task,
+        "Client": run.spec.get("client"),
         "Model": calls_by_model(run),
         "Chose": run.choice,
         "Drift": run.drift,

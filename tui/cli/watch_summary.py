@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
-from agent_core.analysis.advice import Advice, advise
+from agent_core.analysis.advice import advise_together
 from storage.database import Database
 from storage.records import Run, Tokens, total_of
 from tui.cli.check import Verdict, threshold_verdicts, verdict_line
 from tui.cli.proxy import say_aside
 from tui.text import cache_share, dollars, plural, repair_words
 
-MOST_ADVISED = 20  # runs, those that wasted most; advice on each looks through all the others
 NO_CALL = "made no call through ANTHROPIC_BASE_URL or OPENAI_BASE_URL"
 
 
@@ -42,7 +41,7 @@ async def say_summary(database: Database, name: str, runs: Sequence[Run], judged
 
 async def _say_figures(database: Database, name: str, runs: Sequence[Run]) -> None:
     dearest = max(runs, key=lambda run: run.cost or 0)
-    whole, findings = _together(runs, dearest), await _findings(database, runs)
+    whole, findings = _together(runs, dearest), await advise_together(database, runs)
     wasted = max(whole.wasted, sum((advice.wasted or Decimal(0) for advice in findings), Decimal(0)))
     is_known = whole.cost is not None and whole.tokens.cache_reported
     say_aside(
@@ -56,8 +55,7 @@ async def _say_figures(database: Database, name: str, runs: Sequence[Run]) -> No
     if words := repair_words(total_of(savings) if savings else None, whole.repaired):
         say_aside(words)
     if findings:
-        at_least = "At least " if len(runs) > MOST_ADVISED else ""
-        say_aside(f"{at_least}{dollars(findings[0].wasted)} lost: {findings[0].problem}")
+        say_aside(f"{dollars(findings[0].wasted)} lost: {findings[0].problem}")
         say_aside(f"Top fix: {findings[0].fix}")
     if failed := [run for run in runs if run.status == "failed"]:
         others = f" So did {plural(len(failed) - 1, 'other')}." if failed[1:] else ""
@@ -77,15 +75,3 @@ def _together(runs: Sequence[Run], one: Run) -> Run:
         estimated=any(run.estimated for run in runs),
         simulated=any(run.simulated for run in runs),
     )
-
-
-async def _findings(database: Database, runs: Sequence[Run]) -> list[Advice]:
-    """The dearest first. A fault that several runs share counts as one."""
-    merged: dict[str, Advice] = {}
-    for run in sorted(runs, key=lambda run: (run.wasted, run.cost or 0), reverse=True)[:MOST_ADVISED]:
-        for advice in await advise(database, run):
-            known = merged.get(advice.problem)
-            merged[advice.problem] = (
-                replace(known, wasted=total_of([known.wasted, advice.wasted])) if known else advice
-            )
-    return sorted(merged.values(), key=lambda advice: advice.wasted or 0, reverse=True)

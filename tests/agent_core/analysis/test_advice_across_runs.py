@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent_core.analysis.advice import advise
+from agent_core.analysis.advice import advise, advise_together
 from agent_core.analysis.clients import recognise
 from agent_core.analysis.whatif import what_if, what_if_json
 from agent_core.providers.messages import MESSAGES
@@ -32,6 +32,14 @@ async def test_a_system_prompt_that_separate_runs_share_is_found_from_each_of_th
         f"3 other runs within a day of this one, which cost ${sum(run.wasted for run in runs):.4f}"
         in last.fix
     )
+
+
+async def test_a_fault_that_runs_share_is_summed_up_once(tmp_path):
+    async with before_sandbox(tmp_path) as rig:
+        runs = await classify(rig)
+        [advice] = await advise_together(rig.database, runs)
+    assert (advice.problem, advice.calls) == (SHARED, CALLS - 1)
+    assert advice.wasted == sum(run.wasted for run in runs) and "other run" not in advice.fix
 
 
 async def test_under_one_name_they_are_not_told_to_append(tmp_path):
