@@ -67,7 +67,7 @@ def ls(words: tuple[str, ...], limit: int | None, as_json: bool, db: Path) -> No
         if len(runs) == most and not limit:
             say(f"These are the newest {most}; --limit lists more.")
     else:
-        say("No run matches." if words else "No runs yet. `cachewatch demo` makes four, and needs no key.")
+        say("No run matches." if words else "No runs yet. `cachewatch demo` makes some, and needs no key.")
 
 
 def _run_row(run: Run) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from agent_core.models.pricing import Prices, Rates
 from agent_core.providers.editing import Editor
 from agent_core.proxy.options import ProxyOptions
 from agent_core.proxy.outgoing import Outgoing
-from agent_core.proxy.repair.family import Kind
+from agent_core.proxy.repair.family import SHORT_CONVERSATION, Kind
 from agent_core.proxy.repair.habits import HabitTracker
 from agent_core.proxy.repair.memory import Memory
 from agent_core.proxy.repair.plan import KEY, Plan
@@ -88,10 +88,14 @@ class Attempt:
             self._state.event("repair", words)
         self._tracker.habits = learnt
         family.longest = max(family.longest, learnt.calls)
+        if learnt.calls <= SHORT_CONVERSATION:
+            family.reached[learnt.calls] += 1
         family.grew += (
             learnt.calls == 2 and learnt.was_short and not any(step.dropped for step in learnt.steps)
         )
         if plan.is_first:
+            if family.opened:
+                family.most_own_tokens = max(family.most_own_tokens, plan.own_tokens)
             family.opened += 1
             family.orders, family.lines = learnt.orders, plan.first_lines
             family.repeats |= self._memory.holds_whole_opening(seen.prompt)
@@ -126,17 +130,20 @@ class Attempt:
         saving = (prices.cost(otherwise) - prices.cost(call.tokens)) * (1 if self._is_applied else -1)
         if request.model.prices:
             self._state.call_saved(call, saving)
-        self._judge(request.body, sent, due, saving)
+        self._judge(request.body, sent, due, saving, lost_read=direct.read > repaired.read + TOLERANCE)
         if self._plan.is_first:
             self._note_shared_miss(opened, sent, due, is_final)
 
-    def _judge(self, body: Json, sent: Sent, due: Charge, saving: Decimal) -> None:
+    def _judge(self, body: Json, sent: Sent, due: Charge, saving: Decimal, *, lost_read: bool) -> None:
         family, kinds = self._family, self._plan.learnt.kinds
         missed = has_missed(due, sent.tokens)
-        if not self._refused and not kinds.isdisjoint({"markers", "prompt"}):
+        # A call that passed unchanged can still pay for a write that was kept from an earlier one.
+        if not self._refused and (lost_read or not kinds.isdisjoint({"markers", "prompt"})):
             # A conversation's first write is there to be read later, so it is no loss yet.
             is_later = self._plan.is_first or self._habits.was_marked
             family.note_saving(saving, is_loss=missed or (saving < 0 and is_later))
+            if lost_read:
+                family.note_lost_read()
         if self._is_applied and self._has_cache_key and due.read and body.get(KEY) is None:
             family.note_keyless_read(missed)
         if family.pause_if_not_paying(time.time()) and self._is_applied:

@@ -18,6 +18,7 @@ SYSTEM_CHARS = 1000
 SHORT_CONVERSATION = 3  # calls
 PAUSE_SECONDS = 3600  # before a repair that did not pay is tried again
 LOSSES_IN_DEBT, MOST_LOSSES = 2, 5  # in a row: while nothing has been saved, and however much has
+UNREAD_BETS = 2  # conversations that are cached for a next call, before any has made one
 KEYLESS_MISSES = 2
 _VARYING = re.compile(r"\b\w*\d\w*")
 
@@ -37,8 +38,10 @@ class Family:
     opened: int = 0  # conversations
     grew: int = 0  # those whose second call held all of the first, and could not read it
     longest: int = 0  # in calls
+    reached: Counter[int] = field(default_factory=Counter)  # conversations, by each of their first calls
     answered: Counter[int] = field(default_factory=Counter)  # final replies, by the number of their call
     repeats: bool = False  # a first call has held all of an earlier one
+    most_own_tokens: int = 0  # of a first call, beyond what it shared with earlier ones
     orders: Orders = field(default_factory=dict)  # of the latest first call
     lines: Lines = field(default_factory=Lines)
 
@@ -57,6 +60,10 @@ class Family:
     def ends_at(self, call: int, times: int) -> bool:
         """Whether so many conversations have ended with this call, and none has gone further."""
         return self.longest <= call <= SHORT_CONVERSATION and self.answered[call] >= times
+
+    def may_end_at(self, call: int) -> bool:
+        """With no final reply to show it, since an agent may take a tool call for its answer."""
+        return self.longest <= call and self.reached[call] >= UNREAD_BETS
 
     def allows(self, kind: Kind, now: float) -> bool:
         return now >= self.ended.get(kind, 0)
@@ -78,6 +85,11 @@ class Family:
     def note_saving(self, saving: Decimal, is_loss: bool) -> None:
         self.balance += saving
         self.losses = 0 if saving > 0 else self.losses + is_loss
+
+    def note_lost_read(self) -> None:
+        """A write that repair took off was needed after all, which outweighs several that were not."""
+        if self.balance < 0:
+            self.losses = LOSSES_IN_DEBT
 
     def pause_if_not_paying(self, now: float) -> bool:
         if self.losses < (MOST_LOSSES if self.balance > 0 else LOSSES_IN_DEBT):

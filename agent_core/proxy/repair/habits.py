@@ -10,6 +10,7 @@ from agent_core.proxy.repair.tool_order import Orders
 from policies.prompt import Prompt
 
 HABIT = 3  # so many calls in a row
+MOST_TRIES = 8  # at one turn, of which the agent may yet keep any
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +22,7 @@ class Seen:
     end: int  # its blocks, less a line that was moved to the end
     markable: Sequence[bool]
     written: int  # how many blocks the client asked to have cached
+    read: int  # how many its own markers would read
 
     def last_markable(self, end: int) -> int:
         """The longest prefix of at most `end` blocks that a marker can close."""
@@ -35,7 +37,8 @@ class Step:
     dropped: int  # from the first block that changed to the end of the earlier request
     at_image: bool  # that block was an image
     advanced: bool  # the shared prefix is longer than at the step before
-    unread: bool  # the client had cached some of what it dropped
+    unread: int  # steps in a row, up to this one, that dropped some of what the client had cached
+    is_retry: bool  # another try at the same turn
 
     @classmethod
     def between(cls, old: Seen, new: Seen, earlier: Sequence["Step"]) -> "Step":
@@ -43,7 +46,11 @@ class Step:
         dropped = old.end - shared
         at_image = bool(dropped) and old.prompt.blocks[shared].kind == "image"
         advanced = bool(earlier) and shared > earlier[-1].shared
-        return cls(shared, dropped, at_image, advanced, bool(dropped) and old.written > shared)
+        # Reading beyond what the two share is going on from an earlier try, whose write has paid.
+        is_unread = bool(dropped) and new.read <= shared < old.written
+        unread = (earlier[-1].unread if earlier else 0) + 1 if is_unread else 0
+        replies = [i for i, block in enumerate(new.prompt.blocks) if block.role == "assistant"]
+        return cls(shared, dropped, at_image, advanced, unread, bool(replies) and replies[-1] < shared)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,4 +97,4 @@ def likely_drops(steps: Sequence[Step]) -> bool:
 
 
 def writes_in_vain(steps: Sequence[Step]) -> bool:
-    return len(steps) >= HABIT and all(step.unread for step in steps[-HABIT:])
+    return bool(steps) and steps[-1].unread >= (MOST_TRIES if steps[-1].is_retry else HABIT)

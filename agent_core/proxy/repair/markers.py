@@ -21,7 +21,6 @@ MOST_MARKERS = 4
 class Outlook:
     """What is known and what is expected of one request's prefixes."""
 
-    client_reads: int  # with the markers that it came with
     cached: int  # the longest one that is in the cache
     repeated: int  # the longest one that a marker would have had read, as earlier calls show
     shared: int  # the longest one that an earlier call sent
@@ -51,10 +50,10 @@ def choose(seen: Seen, outlook: Outlook, rules: CacheRules, was_short: bool) -> 
     """Nothing, unless the client's own markers have been seen to fail."""
     tokens = [0, *accumulate(block.tokens for block in seen.prompt.blocks)]
     readable = max(outlook.repeated, outlook.cached)
-    is_short = tokens[readable] >= max(rules.minimum, tokens[outlook.client_reads] + TOLERANCE)
+    is_short = tokens[readable] >= max(rules.minimum, tokens[seen.read] + TOLERANCE)
     has_moved_line = seen.end < len(seen.prompt.blocks)
     last = seen.last_markable(max(outlook.worth_writing, outlook.cached))
-    limit = max(last, outlook.client_reads) if outlook.stop_there else seen.end
+    limit = max(last, seen.read) if outlook.stop_there else seen.end
     writes_too_much = tokens[seen.written] >= max(rules.minimum, tokens[limit] + TOLERANCE)
     if not (is_short or writes_too_much or has_moved_line):
         return Marking()

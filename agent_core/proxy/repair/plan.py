@@ -23,8 +23,7 @@ from policies import cache_rules
 KEY = "prompt_cache_key"
 # How many conversations must have ended at a call, with none going further, before
 TO_SHARE_FORM = 2  # a first call takes its tool order and its moving lines from the one before,
-TO_ADD_NO_WRITE = 4  # repair caches nothing for a next call,
-TO_STOP_WRITES = 8  # or it keeps the client from doing so.
+TO_STOP_WRITES = 8  # or repair keeps the client from caching for a next call.
 
 
 class Plan:
@@ -38,6 +37,7 @@ class Plan:
         self.learnt = replace(habits, family=family, calls=habits.calls + 1, kinds=frozenset())
         self.is_first = not habits.calls
         self.shared_opening = 0  # of a first call, the blocks that another one sent too
+        self.own_tokens = 0  # and the size of the rest
         self.writes: bytes | None = None  # a prefix that other first calls should not write meanwhile
         self.adds_key = False
         self.first_lines = family.lines  # for the family, if this is a first call
@@ -126,6 +126,9 @@ class Plan:
             len(prompt.blocks) - ends_in_moved_line,
             [bool(place and place.takes_marker) for place in places],
             max(cache_rules.writes(prompt, rules), default=-1) + 1,
+            self._memory.caches(rules).own_markers.longest(
+                prompt, cache_rules.lookups(prompt, rules), self._now
+            ),
         )
         steps: tuple[Step, ...] = ()
         if habits.previous and ("prompt" in habits.kinds) == ("prompt" in self.learnt.kinds):
@@ -133,6 +136,7 @@ class Plan:
         self.learnt = replace(self.learnt, previous=seen, steps=steps)
         if self.is_first:
             self.shared_opening = min(seen.end, self._memory.shared_opening(prompt, self._now))
+            self.own_tokens = sum(block.tokens for block in prompt.blocks[self.shared_opening :])
         is_warming = request.output_limit == 0 or (request.body.get("prompt_cache_options") or {}).get(
             "prewarm"
         )
@@ -165,14 +169,14 @@ class Plan:
 
         lasting = lasting_end(seen, steps)
         worth_writing = lasting if likely_drops(steps) else seen.end
-        if family.ends_at(self.learnt.calls, TO_ADD_NO_WRITE) or (self.is_first and not family.usually_grows):
+        if family.may_end_at(self.learnt.calls) or (self.is_first and not family.usually_grows):
             worth_writing = self.shared_opening
         is_one_shot = self.is_first and family.ends_at(1, TO_STOP_WRITES) and not family.repeats
+        is_one_shot &= self.own_tokens <= 2 * family.most_own_tokens  # a far larger call is other work
         last = seen.last_markable(worth_writing)
         if self.is_first and last and prompt.prefix_keys[last - 1] in self._memory.writing:
             worth_writing = 0  # calls that are sent together would each pay for the write
         return markers.Outlook(
-            client_reads=caches.own_markers.longest(prompt, cache_rules.lookups(prompt, self._rules), now),
             cached=caches.repaired.longest(prompt, (i for i in range(seen.end) if seen.markable[i]), now),
             repeated=repeated,
             shared=shared,

@@ -51,6 +51,7 @@ class Agent:
     restarts_every: int | None = None  # calls; 1 makes one-shot calls, with no tools
     thinking: bool = True  # is sent back
     page_tokens: int = 500
+    task_words: int = 200
     seed: int = 0
 
     @property
@@ -75,7 +76,7 @@ class Agent:
     def _body(self, steps, number, dice):
         clock = f"It is 10:{number // self.clock:02}:07.\n" if self.clock else ""
         system = f"You run shop {self.seed}.\n{clock}{SYSTEM}"
-        task = f"Task {number - len(steps)}: " + f"item {number - len(steps)} " * 100
+        task = f"Task {number - len(steps)}: " + f"item {number - len(steps)} " * (self.task_words // 2)
         names = dice.sample(TOOLS, len(TOOLS)) if self.shuffles_tools else TOOLS
         tools = [{"name": name, "description": f"Does a {name}. " * 20} for name in names]
         history = [{"role": "user", "content": task}]
