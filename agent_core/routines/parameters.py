@@ -14,6 +14,8 @@ START_URL = "url"  # a parameter of every routine
 MAX_ROWS = 1000
 MAX_VALUE_CHARS = 100_000
 Values = dict[str, str]
+_UNIT = re.compile(r"[$€£¥%]|[(\[][^\d()\[\]]{1,12}[)\]]")
+_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum):?", re.IGNORECASE)
 
 
 def parameter_names(routine: Routine) -> list[str]:
@@ -101,7 +103,9 @@ def read_rows(path: Path, known: list[str]) -> list[Values]:
         header, *rows = [row for row in filled_rows(text, str(delimiter), strict=True) if row.line >= -line]
         columns = names_of(header)
         _check_header(header, columns, known)
-        values = [_row_values(row, header, columns) for row in rows if row.cells != header.cells]
+        rows = [row for row in rows if row.cells not in (header.cells, ["```"])]
+        _check_ends(rows)
+        values = [_row_values(row, header, columns) for row in rows]
     if not 1 <= len(values) <= MAX_ROWS:
         raise SetupError(f"{path} holds {len(values):,} rows of values; it must hold 1 to {MAX_ROWS:,}")
     return values
@@ -118,6 +122,20 @@ def _check_header(header: Row, columns: list[str | None], known: list[str]) -> N
                 f"the column {cell!r:.60} is no parameter{_choices(cell, known)}; "
                 "to keep it as a note, put # before its name",
             )
+
+
+def _check_ends(rows: list[Row]) -> None:
+    """Each row acts on a site, so a sheet's units or totals must not pass for one."""
+    if len(rows) < 2:
+        return
+    if all(_UNIT.fullmatch(cell) for cell in rows[0].cells if cell):
+        raise BadLine(
+            rows[0].line, "this looks like a row of units: remove it, or move it down if it is none"
+        )
+    if any(map(_TOTAL.fullmatch, rows[-1].cells)):
+        raise BadLine(
+            rows[-1].line, "this looks like a row of totals: remove it, or move it up if it is none"
+        )
 
 
 def _row_values(row: Row, header: Row, columns: list[str | None]) -> Values:

@@ -36,6 +36,7 @@ def typed(routine, csv):
         ("city\nOslo\n\n007\n", ["Ann of Oslo", "Ann of 007"]),
         ('\ufeffFirst Name;City\r\n"Li; Bo";{{first_name}}\r\n', ["Li; Bo of {{first_name}}"]),
         ('Guests\n\ncity\t# why\tfirst_name\n"A ""B"""\tx\t\n', [' of A "B"']),
+        ("```csv\ncity\nTotal\nOslo\n```\n", ["Ann of Total", "Ann of Oslo"]),
         ('city\n"Paris, Texas"\nhunter2\n', ["Ann of Paris, Texas", "Ann of {{PASSWORD}}"]),
     ],
 )
@@ -50,6 +51,8 @@ def test_a_cell_is_only_ever_text(routine, csv, texts):
         ("Oslo\nRome", "needs a header"),
         ("city\n", "holds 0 rows"),
         ("city\nParis, Texas", "line 2: 2 cells"),
+        ("first_name,city\nBo,1\nAl,2\nTotal,3", "line 4: this looks like a row of totals"),
+        ("first_name,city\n,$\nBo,1", "line 2: this looks like a row of units"),
         ("city,City\na,b", "two columns"),
         ("city\n{{PASSWORD}}", "only a step can ask for a secret"),
         ("city\n" + "x\n" * 1001, "1 to 1,000"),
