@@ -25,6 +25,7 @@ from tests.support.command import KEYS
 
 CALLS = 30
 FRAMEWORKS_PYTHON = Path(sys.prefix, "frameworks", "bin", "python")
+API_NAMES = dict(zip(APIS, ("Messages", "Responses", "Chat Completions"), strict=True))
 SCRIPTED = {
     "Swaps its screenshot at each step": ("0.35", {"screenshots": 1}),
     "The same, with no markers": ("0.35", {"screenshots": 1, "marks": "none"}),
@@ -36,15 +37,17 @@ SCRIPTED = {
     "Healthy": ("1.00", {}),
     "A sliding window of five steps": ("1.00", {"window": 5}),
     "A clock and no markers, with `--repair` alone": ("1.00", {"clock": 1, "marks": "none"}),
+    "No markers, and a prefix that lasts for two calls": ("1.00", {"clock": 2, "window": 2, "marks": "none"}),
 }
 SONNET, SOL = "anthropic:claude-sonnet-5-6", "openai:gpt-6.1-sol"
-# The library, its model, and the ways of calling for which the advice names a setting.
+# The library, its model, what the proxy takes it for, and the ways of calling for which it has a setting.
 FRAMEWORKS = (
-    ("pydantic-ai", SONNET, ("loop", "once")),
-    ("pydantic-ai", SOL, ("once",)),
-    ("LangGraph", SONNET, ("loop", "once")),
-    ("LangGraph", SOL, ()),
-    ("OpenAI Agents SDK", SOL, ()),
+    ("pydantic-ai", SONNET, "pydantic-ai", ("loop", "once")),
+    ("pydantic-ai", SOL, "pydantic-ai", ("once",)),
+    ("pydantic-ai", "openai-chat:gpt-5.6-sol", "pydantic-ai", ("once",)),
+    ("LangGraph", SONNET, "LangChain", ("loop", "once")),
+    ("LangGraph", SOL, None, ()),
+    ("OpenAI Agents SDK", SOL, "OpenAI Agents SDK", ()),
 )
 SHAPES = {"loop": "One conversation", "once": "One-shot calls"}
 
@@ -60,7 +63,7 @@ async def scripted(folder):
             cells.append(f"{repaired.bill / plain.bill:.2f}")
             errors.append(abs(plain.bill - repaired.bill - repaired.saving) / plain.bill)
         rows.append((name, target, *cells))
-    print_table(("Scripted agent", "Target", "Messages", "Responses", "Chat Completions"), rows)
+    print_table(("Scripted agent", "Target", *API_NAMES.values()), rows)
     print_table(
         ("Runs", "The saving's largest error, of the direct bill"), [(len(errors), f"{max(errors):.1%}")]
     )
@@ -73,7 +76,7 @@ def reader(request):
     return Reply(calls=(Call("read_page", {"number": pages}),))
 
 
-async def framework_rows(folder, library, model, settings):
+async def framework_rows(folder, library, model, client, settings):
     async with AsyncExitStack() as stack:
         boxes, runs = {}, []
         for shape in SHAPES:
@@ -95,23 +98,25 @@ async def framework_rows(folder, library, model, settings):
             env=KEYS | {"HOME": str(folder)},
         )
         assert await process.wait() == 0, f"{library} failed"
+        run = (await rig.runs(CALLS))[0]
+        assert run.client == client, f"{library} was taken for {run.client}"
+        api = (await rig.document((await rig.calls(run))[0].detail))["api"]
     assert {len(box.ledger) for box in boxes.values()} == {CALLS}, f"{library} made other calls"
 
     def ratio(shape, way):
         box = boxes.get(f"{shape}+{way}")
         return f"{bill(box.ledger) / bill(boxes[shape].ledger):.2f}" if box else ""
 
-    name = model.partition(":")[2]
-    return [
-        (library, name, words, ratio(one, "repair"), ratio(one, "setting")) for one, words in SHAPES.items()
-    ]
+    case = library, model.partition(":")[2], API_NAMES[api]
+    return [(*case, words, ratio(one, "repair"), ratio(one, "setting")) for one, words in SHAPES.items()]
 
 
 async def frameworks(folder):
     rows = []
     for number, case in enumerate(FRAMEWORKS):
         rows += await framework_rows(folder / str(number), *case)
-    print_table(("Library", "Model", "Work", "With `--repair`", "With its own setting"), rows, labels=3)
+    header = ("Library", "Model", "API", "Work", "With `--repair`", "With its own setting")
+    print_table(header, rows, labels=4)
 
 
 async def peer(folder):
@@ -129,6 +134,7 @@ async def peer(folder):
     async with Stub(CALLS) as stub, proxying(folder, stub.url, repair=True) as rig:
         repaired = await walk(stub, rig.url)
         [run] = await rig.runs(CALLS)
+        assert run.client == "browser-use"
     amounts = (f"${amount:.3f}" for amount in (plain, repaired, run.repair_saving))
     print_table(
         ("browser-use on", "Direct", "With `--repair`", "Estimated saving", "Ratio (target 0.45)"),
@@ -153,7 +159,7 @@ async def delay_row(provider, urls):
         await talk.client.close()
     none, plain, repaired = (median(seconds[1:]) for seconds in times)
     added = (f"{(seconds - none) * 1000:.0f} ms" for seconds in (plain, repaired))
-    return f"`{talks[0].api.name}`", *added, f"{(repaired - none) / (plain - none):.2f}"
+    return API_NAMES[talks[0].api.name], *added, f"{(repaired - none) / (plain - none):.2f}"
 
 
 async def delay(folder):

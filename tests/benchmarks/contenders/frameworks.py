@@ -34,7 +34,9 @@ def pydantic_ai(setting):
         ("anthropic", "once"): "anthropic_cache_instructions",
         ("openai", "once"): "openai_cache_instructions",
     }
-    settings = {names[PROVIDER, setting]: True} if setting else None
+    settings = {names[PROVIDER.removesuffix("-chat"), setting]: True} if setting else {}
+    if PROVIDER == "openai-chat":
+        settings["thinking"] = False  # with it on, pydantic-ai refuses to send tools there
     model = f"{'openai-responses' if PROVIDER == 'openai' else PROVIDER}:{MODEL}"
     agent = Agent(model, instructions=SYSTEM, tools=[read_page], model_settings=settings)
     return lambda task: agent.run(task, usage_limits=UsageLimits(request_limit=100))
