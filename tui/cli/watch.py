@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import signal
+import sys
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -92,6 +94,8 @@ async def _run_behind(
         }
         status = await run_child(command, os.environ | _past_http_proxies() | bases)
         exit_on_next_signal()
+        if status == 128 + signal.SIGINT and sys.stderr.isatty():
+            say_aside("")  # the terminal has left its ^C on the line
         lines, held = held or {}, None
         for line in lines:
             say(line)
