@@ -66,7 +66,7 @@ class Outline:
         node = Node(Step(tag, tuple(marks)), facts, parent)
         self.by_tag[tag].append(node)
         gap = "\n" if "block" in facts else " " if "apart" in facts or "image" in facts else ""
-        self._leave_gap(gap)
+        self._leave_gap("\n" if self._gap and _is_inline_label(tree) else gap)
         self._unstarted.append(node)
         for child in children if self._left_out.isdisjoint(facts) else ():
             if isinstance(child, str):
@@ -104,3 +104,10 @@ class Outline:
             node.facts = node.facts | {"heading": True}
             node.step = Step(node.tag, (*node.step.marks, TITLE))
         return titles
+
+
+def _is_inline_label(tree: Tree) -> bool:
+    """It begins a line of its own, or in <b>Colour:</b> red <b>Size:</b> L the colour would run on."""
+    tag, _, _, children = tree
+    text = children[0] if len(children) == 1 and isinstance(children[0], str) else ""
+    return tag in ("b", "strong", "label", "span") and bool(re.fullmatch(r"\s*\w[^:]{0,30}[:：]\s*", text))

@@ -13,7 +13,7 @@ _WHOLE_NUMBER = rf"(?<![\d.,]){NUMBER}(?![.,]?\d)"
 _HOLE = re.compile(r"\{(number|text)\}")
 _TOKEN = re.compile(r"\{number\}|\{text\}|[^\W\d_]+|\s+|.", re.DOTALL)
 _DASH = r" [-–—] |, "
-_ANOTHER_LABEL = re.compile(rf"[{SEPARATORS},]\s*[^\W\d][\w ]{{0,30}}: ")
+_ANOTHER_LABEL = re.compile(rf"(?:[{SEPARATORS},]|\.\s)\s*[^\W\d][\w ]{{0,30}}: ")
 
 
 def checked(pattern: str) -> str:

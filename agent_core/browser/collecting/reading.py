@@ -90,6 +90,8 @@ def groups(page: Outline, anchor: Anchor) -> list[list[Node]]:
     by_label: dict[Node | None, list[Node]] = {}
     for node in nodes:
         label = _label_of(labels, node, anchor) if is_labelled else None
+        if label and not label.is_certain and page.words(node) in map(page.words, page.titles):
+            continue  # such as the end of a breadcrumb trail that is shorter than the example's
         if (label or not is_labelled) and _in_section(labels, node, anchor):
             source = (label.source or node) if label else None
             by_label.setdefault(source, []).extend(_inside(node, anchor))

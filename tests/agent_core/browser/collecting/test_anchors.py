@@ -46,6 +46,7 @@ LAYOUTS = [
     ("<dt>{}</dt><dd>{}</dd>", "<dl>{}</dl>"),
     ("<p>{}: {}</p>", "{}"),
     ("<li><b>{}:</b> {}</li>", "<ul>{}</ul>"),
+    ("<b>{}:</b> {} ", "<p>{}</p>"),
     ("<li><b>{}</b> {}</li>", "<ul>{}</ul>"),
     ("<li><span>{}</span><span>{}</span></li>", "<ul>{}</ul>"),
     ("{}: {}<br>", "<p>{}</p>"),
@@ -307,6 +308,17 @@ CASES = {
         "<h1>git-add(1)</h1><pre>git-add--interactive.perl</pre>",
         {"<h1>git-am(1)</h1>": "git-am"},
     ),
+    "a shorter breadcrumb trail": (
+        "kind",
+        "Tea",
+        "<ul class=breadcrumb><li>Shop<li>Tea<li>Assam</ul><h1>Assam</h1>",
+        {
+            "<ul class=breadcrumb><li>Shop<li>Pots<li>Mug</ul><h1>Mug</h1>": "Pots",
+            "<ul class=breadcrumb><li>Shop<li>Spoon</ul><h1>Spoon</h1>": None,
+        },
+    ),
+    "a second label on the line": ("colour", "red", "<p>Colour: red", {"<p>Colour: blue. Size: M": None}),
+    "a block of code": ("usage", "f1(x)", "<h1>f1</h1><pre>f1(x)</pre>", {"<pre>g(x, y)</pre>": "g(x, y)"}),
     "a sentence": (
         "year",
         "1999",
