@@ -1,6 +1,10 @@
-"""The shop's task with `collect`, against `baseline` without it. Really run, in the sandbox. Simulated."""
+"""The shop's task with `collect`, against `baseline` without it. Really run, in the sandbox. Simulated.
+
+python -m tests.benchmarks.bench_collect [saving | scale]
+"""
 
 import asyncio
+import sys
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,18 +30,28 @@ def memory_of(pid):
     return total
 
 
-async def run_task(books, *flags, watch_memory=False):
+async def replay(run, db):
+    routine = db.with_name("books.toml")
+    await finish(await spawn("save", run["id"], routine, "--db", db), 60)
+    [again] = (await finish(await spawn("replay", routine, "--db", db, "--no-tui", "--json"), 600)).objects
+    assert again["table"] == run["table"], again
+    return again
+
+
+async def run_task(books, *flags, shop=60, watch_memory=False, and_replay=False):
     """In a sandbox of its own, so that nothing is in the cache."""
     with TemporaryDirectory() as folder:
-        async with Sandbox() as box:
-            flags = (*against(box, SOL), *flags, "--db", Path(folder, "runs.db"), "--json")
+        async with Sandbox(books=shop) as box:
+            db = Path(folder, "runs.db")
+            flags = (*against(box, SOL), *flags, "--db", db, "--json")
             process = await spawn("run", shop_task(books), *flags)
             ending, peak = asyncio.create_task(finish(process, 600)), 0
             while watch_memory and not (await asyncio.wait([ending], timeout=0.5))[0]:
                 peak = max(peak, await asyncio.to_thread(memory_of, process.pid))
             [run] = (await ending).objects
+            again = await replay(run, db) if and_replay else None
     check(run, shop_reference(books)[1:])
-    return run | {"peak": peak}
+    return run | {"peak": peak, "replay": again}
 
 
 def check(run, reference):
@@ -58,22 +72,26 @@ def seconds(run):
 
 def row(label, run, baseline):
     cost, time = run["cost_usd"], seconds(run)
-    shares = (f"1/{baseline['cost_usd'] / cost:.1f}", f"1/{seconds(baseline) / time:.1f}")
+    shares = (f"1/{baseline['cost_usd'] / cost:.1f}" if cost else "0", f"1/{seconds(baseline) / time:.1f}")
     return label, run["calls"], run["tokens"]["output"], f"${cost:.4f}", shares[0], f"{time:.0f} s", shares[1]
 
 
-async def main():
+async def saving():
     runs = {
         "`baseline`": await run_task(32, "--policy", "baseline"),
         "`auto`": await run_task(32),
-        "`auto` with `collect`": await run_task(32, "--collect"),
+        "`auto` with `collect`": await run_task(32, "--collect", and_replay=True),
         "The same, screenshots on demand": await run_task(32, "--collect", "--screenshots", "on-demand"),
     }
+    runs["A replay of the run with `collect`"] = runs["`auto` with `collect`"]["replay"]
     print_table(
         ("32 books", "Calls", "Output tokens", "Simulated cost", "Of `baseline`", "Time", "Of `baseline`"),
         (row(label, run, runs["`baseline`"]) for label, run in runs.items()),
     )
-    few, many = [await run_task(books, "--collect", watch_memory=True) for books in (32, 320)]
+
+
+async def scale():
+    few, many = [await run_task(books, "--collect", shop=400, watch_memory=True) for books in (32, 320)]
     measures = (
         ("Calls", "calls", "{}".format),
         ("Simulated cost", "cost_usd", "${:.4f}".format),
@@ -87,4 +105,5 @@ async def main():
 
 
 if __name__ == "__main__":
-    asyncio.run(main())
+    for part in sys.argv[1:] or ("saving", "scale"):
+        asyncio.run({"saving": saving, "scale": scale}[part]())

@@ -29,6 +29,8 @@ GROUPS = {
         "bench_peers speed",
         "bench_pages steps",
         "bench_scale",
+        "bench_collect saving",
+        "bench_collect scale",
         "bench_dashboard",
         "bench_proxy",
         "bench_caps growth",
