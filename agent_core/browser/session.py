@@ -188,6 +188,7 @@ class Session:
             if had_more_to_do and not (step.ended or step.failed):
                 step.fail(f"{step.name} was cut short, since the page submitted a form. Check the page.")
         else:
+            step.facts["declined"] = True
             step.fail("The user declined to submit the form, so it was not sent. Do not try it another way.")
         async with self._reporting_failure(step), asyncio.timeout(self._deadlines.action):
             await dialogs.unless_asked(self._settle())

@@ -107,6 +107,11 @@ def _moves_of(action: Action, before: Place, after: Place, notes: list[str]) -> 
     if action.state == "started" or facts.get("lost"):
         notes.append(f"The {name} of call {action.call} is left out, though it may have taken effect.")
         return
+    if facts.get("declined"):
+        notes.append(f"The form of call {action.call} was declined, so the routine does not submit it there.")
+        if name == "type" and (typing := _move(action, before, after)) and typing.step.pop("submit", False):
+            yield replace(typing, failed=False)  # the text stayed in its field
+        return
     had_effect = action.state == "done" or (before != after and name in ("navigate", "click", "back"))
     if had_effect and (move := _move(action, before, after)):
         yield move
