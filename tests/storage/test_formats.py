@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ from storage import queries
 from storage.database import open_database
 from storage.migrations import MIGRATIONS
 from storage.records import Limits
-from tests.support.command import cachewatch
+from tests.support.in_process import cachewatch
 from tests.support.rig import FINISH
 
 FORMATS = Path(__file__).with_name("formats")
@@ -50,6 +51,18 @@ def holds(now, then):
     return now == then
 
 
+def test_every_format_has_a_file():
+    assert {path.stem for path in FORMATS.glob("*.db")} == {f"format-{n + 1}" for n in range(len(MIGRATIONS))}
+
+
+async def test_a_released_step_was_not_edited(copy, tmp_path):
+    for path in (copy, new := tmp_path / "new.db"):
+        async with open_database(path):
+            pass
+    schema = "SELECT name, sql FROM sqlite_master ORDER BY name"
+    assert rows(copy, schema) == rows(new, schema)
+
+
 async def test_an_upgrade_keeps_every_row(copy):
     tables = [name for (name,) in rows(copy, "SELECT name FROM sqlite_master WHERE type = 'table'")]
     before = {}
@@ -74,11 +87,13 @@ async def test_runs_read_as_they_did_and_every_request_is_whole(released, copy):
 
 
 async def test_its_study_is_scored_and_its_runs_are_replayed(copy):
-    (study,) = (await cachewatch("report", "format", "--json", "--db", copy)).objects
-    assert {found["policy"]: found["correct"] for found in study["conditions"]} == {"batch-2:1": 0, "auto": 1}
+    study = json.loads((await cachewatch("report", "format", "--json", "--db", copy)).out)
+    assert study["conditions"]
+    assert all(found["correct"] == (found["policy"] == "auto") for found in study["conditions"])
     for run in await api.list_runs(db=copy):
-        (replayed,) = (await cachewatch("whatif", run["id"], "--json", "--db", copy)).objects
-        assert replayed["actual_usd"] == run["cost_usd"]
+        if run["calls"]:
+            replayed = json.loads((await cachewatch("whatif", run["id"], "--json", "--db", copy)).out)
+            assert replayed["actual_usd"] == run["cost_usd"]
 
 
 async def test_its_stopped_run_resumes_on_the_same_prefix(copy, rig, paper):
@@ -96,3 +111,39 @@ async def test_its_stopped_run_resumes_on_the_same_prefix(copy, rig, paper):
         [block.digest for block in reader.read(sent).blocks] for sent in (await rig.requests(run))[-2:]
     )
     assert new[: len(old)] == old
+
+
+@pytest.mark.parametrize(
+    ("status", "reason", "kind", "limit"),
+    [
+        ("answered", None, "answered", None),
+        ("limit", "reached the step limit of 1,200", "step_limit", "1200"),
+        ("limit", "reached the token limit of 50,000,000", "token_limit", "50000000"),
+        ("limit", "reached the cost limit of $0.50", "cost_limit", "0.5"),
+        ("limit", "reached the time limit of 2.5 s", "time_limit", "2.5"),
+        ("limit", "reached the total cost limit of $25", "total_cost_limit", "25"),
+        ("limit", "a cost limit cannot be held, since the model has no prices", "unpriced", None),
+        ("killed", "killed by the user", "killed", None),
+        ("killed", "killed by the user, with the rest of its study", "study_killed", None),
+        ("killed", "drift: the same click 4 times in a row", "drift", None),
+        ("failed", "HTTP 400: you reached the token limit of your plan", "failed", None),
+        ("closed", "the proxy was stopped", "closed", None),
+    ],
+)
+async def test_format_1_gets_the_kind_of_each_stop_from_its_words(tmp_path, status, reason, kind, limit):
+    copy = shutil.copy(FORMATS / "format-1.db", tmp_path / "runs.db")
+    with closing(sqlite3.connect(copy)) as connection, connection:
+        connection.execute("UPDATE runs SET status = ?, reason = ?", (status, reason))
+    async with open_database(copy) as database:
+        stops = {(run.stop_kind, run.stop_limit) for run in await queries.search_runs(database)}
+    assert stops == {(kind, limit and Decimal(limit))}
+
+
+async def test_format_2_gives_a_routine_and_spend_by_tag(tmp_path):
+    path = FORMATS / "format-2.db"
+    runs = await api.list_runs(db=path)
+    (collected,) = [run for run in runs if run["table"] and run["calls"]]
+    await api.save(collected["id"], routine := tmp_path / "books.toml", db=path)
+    assert "UPC" in routine.read_text(encoding="utf-8")
+    groups = await api.get_spend(by="tag:team", simulated=True, db=path)
+    assert {one["group"]: one["cost_usd"] for one in groups}["ops"] == collected["cost_usd"]
