@@ -20,7 +20,7 @@ from tui.mcp.replies import page, reply, untrusted
 
 MOST_COMPARED = 10
 SHOWN_ROWS = 50
-RUN_TEXTS = ("task", "answer", "table", "reason", "drift", "approval")
+RUN_TEXTS = ("task", "answer", "table", "reason", "drift", "approval", "parameters")
 
 
 def listed_run(run: Run, rows: int = 0) -> Json:
