@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain, filterfalse
 
 from agent_core.proxy.matching import Match, Shape
 from agent_core.proxy.runs import Conversation, ProxiedRun, instructions_of
@@ -116,15 +117,17 @@ def _takes_repeat(known: Conversation, evidence: Evidence, now: float) -> bool:
 
 def _beyond_bounds(oldest_first: list[Conversation]) -> Iterator[Conversation]:
     count, size = len(oldest_first), sum(known.size for known in oldest_first)
-    if count <= MOST_CONVERSATIONS and size <= MOST_BYTES:
-        return
     # Calls that were never continued go first, so that a flood of them cannot push out an agent at work.
-    for known in sorted(oldest_first, key=lambda known: known.owner.run.is_live and known.matcher.has_moved):
+    for known in chain(filterfalse(_is_at_work, oldest_first), filter(_is_at_work, oldest_first)):
         if count <= MOST_CONVERSATIONS and size <= MOST_BYTES:
             return
         if not known.calls_out:
             count, size = count - 1, size - known.size
             yield known
+
+
+def _is_at_work(known: Conversation) -> bool:
+    return known.matcher.has_moved and known.owner.run.is_live
 
 
 def same_instructions(one: tuple[str, ...], other: tuple[str, ...]) -> bool:

@@ -59,6 +59,21 @@ class Match:
     shared: int
 
 
+class Phrases:
+    """Lines of a reply that may come back. Every request is searched for those of every conversation."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        # Its longest word rules a phrase out quickly. The first and last may be parts of words where quoted.
+        self.texts = {text: max(text.split()[1:-1], key=len, default="") for text in texts}
+        self._words = frozenset(self.texts.values())
+
+    def are_in(self, text: str, least: int) -> bool:
+        held = _words_in(text)
+        if self._words.isdisjoint(held):
+            return False
+        return sum(word in held and phrase in text for phrase, word in self.texts.items()) >= least
+
+
 class Matcher:
     """What a conversation's next request can be recognised by."""
 
@@ -73,7 +88,7 @@ class Matcher:
             "first": [self._first_pieces if self.has_moved else None, list(self._first_turns)],
             "last": [last.pieces, last.turns, last.joints[-1:]],
             "ids": list(self._ids),
-            "phrases": list(self._phrases) if with_phrases else [],
+            "phrases": list(self._phrases.texts) if with_phrases else [],
             "is_answered": self.is_answered,
         }
 
@@ -84,7 +99,7 @@ class Matcher:
         if first_pieces is not None:
             matcher._first_pieces, matcher._first_turns = tuple(first_pieces), frozenset(first_turns)
         matcher._ids.extend(stored["ids"])
-        matcher._phrases, matcher.is_answered = _with_inner_words(stored["phrases"]), stored["is_answered"]
+        matcher._phrases, matcher.is_answered = Phrases(stored["phrases"]), stored["is_answered"]
         return matcher
 
     @property
@@ -97,7 +112,7 @@ class Matcher:
 
     def follow(self, request: Shape) -> None:
         self._last = request
-        self._phrases: dict[str, frozenset[str]] = {}  # each with its inner words
+        self._phrases = Phrases()
         self.is_answered = False
 
     def note_reply(self, reading: Reading) -> None:
@@ -112,11 +127,11 @@ class Matcher:
         lines = (line.strip()[:PHRASE_CHARS] for row in zip_longest(*fields, fillvalue="") for line in row)
         # What the request already held proves nothing by coming back.
         phrases = (line for line in lines if len(line) >= SHORTEST_PHRASE and line not in self._last.newest)
-        self._phrases = _with_inner_words(islice(phrases, MOST_MARKS))
+        self._phrases = Phrases(islice(phrases, MOST_MARKS))
 
     def expect(self, phrase: str) -> None:
         """Something else that the agent was told, and may quote."""
-        self._phrases |= _with_inner_words([phrase])
+        self._phrases = Phrases([*self._phrases.texts, phrase])
 
     def forget_text(self) -> None:
         self._last = replace(self._last, newest="")
@@ -125,8 +140,10 @@ class Matcher:
         """None if the request belongs elsewhere. With `takes_repeat`, the last request may come again."""
         last = self._last
         shared = len(request.held & last.held)
-        start = shared_length(request.pieces, last.pieces) if shared else 0
         echoes = self._is_echoed_in(request, 1 if shared else SUMMARY_PHRASES)
+        if request.pieces and not (shared or echoes):
+            return None
+        start = shared_length(request.pieces, last.pieces)
         is_related = bool(shared) and not self._shares_only_replies(request)
         goes_on = is_related and self._goes_on(request, start)
         is_repeat = takes_repeat and request.pieces == last.pieces
@@ -145,10 +162,7 @@ class Matcher:
             return True
         if request.turns and request.turns[-1] in request.turns[:-1]:
             return False  # a reply that the model keeps giving may be any conversation's
-        # The words rule most phrases out, or a long request would be searched once for every conversation.
-        held = _words_in(request.newest)
-        likely = [phrase for phrase, words in self._phrases.items() if words <= held]
-        return len(likely) >= phrases and sum(phrase in request.newest for phrase in likely) >= phrases
+        return self._phrases.are_in(request.newest, least=phrases)
 
     def _goes_on(self, request: Shape, start: int) -> bool:
         """Whether the request is a step further, even if it does not quote the reply as it was given."""
@@ -169,14 +183,9 @@ class Matcher:
         return not request.turns and start > shared_length(request.pieces, self._first_pieces)
 
 
-def _with_inner_words(phrases: Iterable[str]) -> dict[str, frozenset[str]]:
-    """A phrase's first and last word may be only a part of one where it is quoted."""
-    return {phrase: frozenset(phrase.split()[1:-1]) for phrase in phrases}
-
-
 @lru_cache(maxsize=1)
 def _words_in(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+    return frozenset(("", *text.split()))
 
 
 def _hash(digest: bytes) -> int:
