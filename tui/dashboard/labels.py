@@ -187,7 +187,9 @@ def activity(run: Run) -> Text:
     """The current action and page; for a run that has ended, how it did."""
     if not run.is_live:
         lines = (run.answer or "").strip().count("\n") + 1
-        return styled(reason(run) or (f"in {lines:,} lines" if lines > 1 else run.answer or ""), MUTED)
+        ending = reason(run) or (f"in {lines:,} lines" if lines > 1 else run.answer or "")
+        table = f"a table of {plural(len(run.table_rows), 'row')}" if run.table_rows else ""
+        return joined(styled(ending, MUTED), styled(table, MUTED))
     activity = "" if run.approval or run.activity in (*ACTIVITIES, "paused") else run.activity
     return joined(activity, styled(run.page_url.partition("://")[2] or run.page_url, MUTED))
 

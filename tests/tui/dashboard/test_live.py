@@ -48,8 +48,9 @@ async def test_runs_and_calls_appear_as_they_are_recorded(writer):
         add_call(writer, run)
         await sees(pilot, "3.5k written", without=["┊"])
         run.status, run.answer = "answered", "Thirty-two books"
+        run.table_rows = [{"url": "http://shop.example/1"}]
         writer.save(run)
-        await sees(pilot, "✓ answered  Thirty-two books")
+        await sees(pilot, "✓ answered  Thirty-two books · a table of 1 row")
         await press(pilot, "x", then="Nothing is running")
 
 
