@@ -120,6 +120,7 @@ function outline() {
     tree: body ? new Outliner().node(boxOf(body), 0) : ["body", [], {}, []],
     status: performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0,
     password: [...document.querySelectorAll("input[type=password]")].some(isShown),
+    loading: document.readyState === "loading",
     unfinished: now() < timersDue || awaitsResponse() || document.readyState === "loading",
   };
 }

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urldefrag, urlsplit
 
 from agent_core.browser.actions.base import Browser
-from agent_core.browser.actions.collecting.tabs import BackgroundTabs, Failed, Loaded
+from agent_core.browser.actions.collecting.tabs import BackgroundTabs, Failed, Loaded, TooSlow
 from agent_core.browser.collecting.learning import Learnt, learn
 from agent_core.browser.collecting.places import Place, places_of
 from agent_core.browser.collecting.reading import Cell, read_field
@@ -40,6 +40,7 @@ class Collector:
         self._result = Collected(urls)
         self._example_was_redirected = False
         self._opened = 0
+        self._too_slow: set[str] = set()
 
     async def by_example(self, first: str, example: dict[str, str]) -> Collected:
         """An empty value says that the first page lacks the field."""
@@ -106,12 +107,19 @@ class Collector:
                 cells.update(await self._cells(page))
                 return self._is_full(cells) and await self._has_finished(page)
 
-            if page := await self._load(url, is_ready):
+            if not (page := await self._load(url, is_ready)):
+                return
+            if page.is_partial and not self._is_full(cells):  # its fields are late, not missing
+                self._fail(url, TooSlow())
+            else:
+                result.failures.pop(url, None)
                 self._keep(url, page, cells)
 
         try:
             done = result.cells.keys() | result.failures.keys()
             await self._tabs.each([url for url in result.urls if url not in done], read)
+            if len(self._too_slow) <= len(result.cells):  # or the site is down, and waiting again is no use
+                await self._tabs.each([url for url in result.urls if url in self._too_slow], read)
         finally:  # a run that is stopped keeps what it has read
             self._store()
         return result
@@ -120,10 +128,15 @@ class Collector:
         try:
             return await self._tabs.load(url, is_ready)
         except Failed as failure:
-            self._result.failures[url] = str(failure)
+            self._fail(url, failure)
             return None
         finally:
             self._progress()
+
+    def _fail(self, url: str, failure: Failed) -> None:
+        self._result.failures[url] = str(failure)
+        if isinstance(failure, TooSlow):
+            self._too_slow.add(url)
 
     async def _has_finished(self, page: Loaded) -> bool:
         """Until then, a value may be only a placeholder."""

@@ -9,7 +9,6 @@ from itertools import groupby
 from urllib.parse import urlsplit
 
 from agent_core.browser.actions.collecting.collector import Collected
-from agent_core.browser.collecting.patterns import words_in
 from agent_core.browser.collecting.step import Anchor
 from agent_core.browser.collecting.table import RunTable
 from agent_core.browser.reading import defuse
@@ -20,6 +19,7 @@ SAMPLE_ROWS, SAMPLE_CHARS = 8, 3000
 PAGE_ROWS, PAGE_CHARS = 200, 20_000
 MOST_LISTED = 20
 FEW_VALUES = 6
+FEW_URLS = 5
 _AMOUNT = re.compile(
     r"([-−]?)([^\w\s.,-]{0,2}|[A-Z]{3}) ?(-?(?:\d{1,3}(?:,\d{3})+|\d{1,18})(?:\.\d+)?)( ?\D{0,12})"
 )
@@ -53,16 +53,19 @@ def describe(result: Collected, table: RunTable, numbers: dict[str, int]) -> lis
     """`numbers` has the row of each link."""
     text, shown = rows_text(table, list(numbers.values()), WHOLE_ROWS, WHOLE_CHARS)
     lead = f"Read {len(result.cells):,} of {len(numbers):,} pages. The table has {len(table.rows):,} rows."
-    if shown < len(numbers):
+    if not result.failures and all(cell.text for cells in result.cells.values() for cell in cells.values()):
+        lead += " No cell of these pages is null."
+    if is_sample := shown < len(numbers):
         text, shown = rows_text(table, list(numbers.values()), SAMPLE_ROWS, SAMPLE_CHARS)
         following = list(numbers.values())[shown]
         lead += f" Here are {shown}; for more, call collect with links=[] and from_row={following}."
     facts = [fact for name in table.fields if (fact := _summary(name, table))]
     summary = [_wrapped(facts, "totals of the whole table")] if facts else []
-    return [lead, text, *summary, *_choices(result), *_gaps(result, numbers)]
+    return [lead, text, *summary, *_choices(result), *_gaps(result, numbers, table if is_sample else None)]
 
 
-def _gaps(result: Collected, numbers: dict[str, int]) -> Iterable[str]:
+def _gaps(result: Collected, numbers: dict[str, int], unseen: RunTable | None) -> Iterable[str]:
+    """With `unseen`, a table of which only a sample is shown, a few rows come with their addresses."""
     by_reason: dict[str, list[int]] = {}
     for url, number in numbers.items():
         if url in result.failures:
@@ -73,7 +76,8 @@ def _gaps(result: Collected, numbers: dict[str, int]) -> Iterable[str]:
             if cell.why_null and result.fields[name]:
                 by_reason.setdefault(f"{name} is null, as it is {cell.why_null}", []).append(number)
     for reason, rows in list(by_reason.items())[: 2 * MOST_LISTED]:
-        yield f"{defuse(reason)}: {_row_numbers(rows)}."
+        urls = [unseen.rows[row - 1]["url"] for row in rows] if unseen and len(rows) <= FEW_URLS else []
+        yield defuse(f"{reason}: {_row_numbers(rows)}{f' {json.dumps(urls)}' * bool(urls)}.")
     if len(by_reason) > 2 * MOST_LISTED:
         yield f"In all, {len(result.failures):,} links failed."
     if {cell.why_null for cells in result.cells.values() for cell in cells.values()} - {None, "empty"}:
@@ -91,22 +95,19 @@ def _choices(result: Collected) -> Iterable[str]:
                 "value from others. Try more of its line as the value, or another page as the example."
             )
         elif len(learnt.anchors) > 1:
+            if all(cells[name].why_null != "ambiguous" for cells in result.cells.values()):
+                continue
             yield (
                 f"The example's {name} stands {places}, so it is null where those differ. To choose, name "
                 "the field after its label."
             )
-        elif learnt.had_choice and _is_called_otherwise(learnt.anchors[0], name):
+        elif learnt.had_choice and (learnt.anchors[0].label or learnt.anchors[0].text):
             yield f"{name} was read {places}."
-
-
-def _is_called_otherwise(anchor: Anchor, name: str) -> bool:
-    if anchor.label is None:
-        return bool(anchor.text) and not words_in(anchor.text or "") & words_in(name)
-    return words_in(anchor.label) != words_in(name)
 
 
 def _where(anchor: Anchor) -> str:
     words = " / ".join(filter(None, (anchor.section.strip("*"), anchor.label, anchor.column, anchor.text)))
+    words = re.sub(r"\{(text|number)\}", "VALUE", words).replace("*", "…")
     return defuse(f"at {json.dumps(words[:80] or anchor.path.rpartition(' > ')[2], ensure_ascii=False)}")
 
 

@@ -31,6 +31,11 @@ class Failed(Exception):
     """Why a link gave no page."""
 
 
+class TooSlow(Failed):
+    def __init__(self) -> None:
+        super().__init__("it took too long")
+
+
 @dataclass(frozen=True, slots=True)
 class Loaded:
     url: str
@@ -39,6 +44,8 @@ class Loaded:
     asks_password: bool
     is_unfinished: bool
     """A timer or a request of its own is still due."""
+    is_partial: bool
+    """Not all of its document has arrived."""
 
 
 @dataclass(slots=True)
@@ -124,9 +131,7 @@ class BackgroundTabs:
             raise
         except (Error, TimeoutError) as error:
             await asyncio.wait_for(browser.windows.context.cookies(), browser.deadlines.action)
-            raise Failed(
-                "it took too long" if isinstance(error, TimeoutError) else "its tab failed"
-            ) from None
+            raise TooSlow() if isinstance(error, TimeoutError) else Failed("its tab failed") from None
         finally:
             if is_sound:
                 self._idle.append((tab, held))
@@ -187,7 +192,8 @@ async def read_outline(browser: Browser, frame: Frame) -> Loaded:
             masked(tree, secrets.mask)
         return Outline(tree, title)
 
-    return Loaded(frame.url, await asyncio.to_thread(build), title, found["password"], found["unfinished"])
+    outline = await asyncio.to_thread(build)
+    return Loaded(frame.url, outline, title, found["password"], found["unfinished"], found["loading"])
 
 
 async def _add_frames(parent: Frame, tree: Tree, seconds: float) -> None:

@@ -1,12 +1,15 @@
 """`collect` with no example: the pages' text, without the lines that they share."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 from playwright.async_api import Frame
 
 from agent_core.browser.actions.base import Browser
 from agent_core.browser.actions.collecting.tabs import BackgroundTabs, Failed
+from agent_core.browser.collecting.labels import MAX_LABEL
 from agent_core.browser.reading import REF, PageText, read_page
 from agent_core.browser.view import wrap
 
@@ -32,7 +35,7 @@ async def own_texts(browser: Browser, tabs: BackgroundTabs, urls: list[str]) -> 
 
     await tabs.each(urls, visit)
     shared = set.intersection(*(set(page.lines) for page in pages.values())) if len(pages) > 1 else set()
-    own = {url: "\n".join(line for line in page.lines if line not in shared) for url, page in pages.items()}
+    own = {url: "\n".join(_own_lines(page.lines, shared)) for url, page in pages.items()}
     room = _room([len(text) for text in own.values()])
 
     def shown(url: str) -> str:
@@ -41,6 +44,14 @@ async def own_texts(browser: Browser, tabs: BackgroundTabs, urls: list[str]) -> 
 
     lead = f"Read {len(pages)} of {len(urls)} pages, and left out the {len(shared)} lines that all share."
     return [lead, *(failures.get(url) or shown(url) for url in urls)]
+
+
+def _own_lines(lines: list[str], shared: set[str]) -> Iterator[str]:
+    """A value keeps a label such as "City:" from the line above, or nothing would say what it is."""
+    for before, line in pairwise(["", *lines]):
+        if line not in shared:
+            is_label = before in shared and before.endswith(":") and len(before) <= MAX_LABEL
+            yield f"{before} {line}" if is_label else line
 
 
 def _room(sizes: list[int]) -> int:

@@ -30,10 +30,11 @@ async def collect(
     up_to: int | None = None,
     from_row: int | None = None,
 ) -> Outcome:
-    """Read many like pages at once. First read one and go back. links: refs or URLs, that page's first.
-    example: field name (as its label) to value, exactly as on that page. Each link becomes a row of a table
-    that the user gets: never retype it. up_to: give just two links of a list to take that many from its top,
-    across next pages. Without example, gives the pages' text."""
+    """Read many like pages at once. First read one that has every field and go back. links: refs or URLs,
+    that page's first. example: field name (its label; if repeated, heading and label) to value, exactly as on
+    that page. Each link becomes a row of one-line cells in a table that the user gets: never retype it.
+    up_to: give any two links of a list to take that many from its top, across next pages. Without example,
+    gives the pages' text."""
     if not links:
         return _page_of_table(browser, from_row)
     fields = _checked(browser, example or {}, len(links))
@@ -89,7 +90,10 @@ def _checked(browser: Browser, example: dict[str, str], links: int) -> dict[str,
         if len(value) > MAX_CELL:
             raise ActionError(f"The value of {browser.quote(name)} is over {MAX_CELL:,} characters.")
         if not value.strip("~ \t\n") and links > 1:
-            raise ActionError(f"{browser.quote(name)} has no value. Put a page that has one first.")
+            raise ActionError(
+                f"{browser.quote(name)} has no value. Take as the example any page that has one, and give "
+                "its link first."
+            )
         fields[browser.options.secrets.mask(name)] = value.strip() if value.strip("~ \t\n") else ""
     return fields
 

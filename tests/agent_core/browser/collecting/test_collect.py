@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from aiohttp import web
 
+from agent_core.browser.actions.collecting import report
 from agent_core.browser.actions.collecting.tabs import TABS
 from agent_core.browser.collecting.table import RunTable
 from agent_core.browser.secrets import Secret, Secrets
@@ -89,12 +90,27 @@ async def test_a_link_that_fails_costs_only_its_row(site, shop, closed_port):
     assert (await agent.do("tabs")).text.count("Tab ") == 1
 
 
+async def test_a_page_that_is_half_loaded_is_tried_again_and_then_named(site, shop, monkeypatch):
+    monkeypatch.setattr(report, "WHOLE_ROWS", 1)
+    monkeypatch.setattr(report, "SAMPLE_ROWS", 1)
+    stock(site, 4)
+    site.hang("/slow.js")
+    held_up = "<h1>Lamp</h1><script src=/slow.js></script><dl><dt>Price<dd>9.00</dl>"
+    answers = iter([held_up, held_up, item(2)])  # once as a sample, once in its turn, and once more
+    site.pages |= {"/item/2": lambda request: next(answers), "/item/3": held_up}
+    agent = await shop(deadlines={"parsing": 0.5, "placeholder": 0.5})
+    seen = await agent.do("collect", links=[f"/item/{n}" for n in range(1, 5)], example=EXAMPLE)
+    assert cells(agent)[1:] == [("Lamp 2", "2.50"), (None, None), ("Lamp 4", "4.50")]
+    assert f'Failed, it took too long: row 3 ["{site.url("/item/3")}"].' in seen.text
+
+
 async def test_a_list_is_followed_and_later_read_as_it_is_then(site, shop):
     stock(site, 7)
     agent = await shop()
     await agent.click("Lamp 1")
     seen = await agent.do("collect", links=["/item/1", "/item/2"], example=EXAMPLE, up_to=100)
     assert cells(agent) == [(f"Lamp {n}", f"{n}.50") for n in range(1, 8)]
+    assert "No cell of these pages is null." in seen.text
     step = seen.collected["step"]
     assert (step["list"], seen.collected["list_url"]) == (
         {"path": "ul > li > a", "follow_next": True},
@@ -149,10 +165,10 @@ async def test_values_that_a_script_draws_late_or_by_the_fragment(site, shop):
 
 
 async def test_without_an_example_it_gives_each_page_its_own_lines(site, shop):
-    stock(site, 2)
-    agent = await shop()
+    site.pages |= {f"/item/{n}": f"{item(n)}<p>Size:<p>{n} cm" for n in (1, 2)}
+    agent = await shop(html="<p>Start")
     seen = await agent.do("collect", links=["/item/1", "/item/2", "/404"])
-    assert "# Lamp 2\n2.50" in seen.text and "Shop" not in seen.text and "status 404" in seen.text
+    assert "# Lamp 2\n2.50\nSize: 2 cm" in seen.text and "Shop" not in seen.text and "status 404" in seen.text
     assert not agent.table.rows
 
 
