@@ -187,8 +187,11 @@ async def _aim(browser: Browser, target: Target, *, middle: bool = False) -> Poi
     while not facts.get("point"):
         browser.scrolled_unasked |= facts.get("scrolled", False)
         if time.monotonic() > end:
-            cover = facts.get("cover")
-            reason = f"covered by {browser.quote(cover, 120)}" if cover else "hidden or covered"
+            reason = "hidden or covered"
+            if facts.get("cover"):
+                reason = f"covered by {browser.quote(facts['cover'], 120)}"
+            elif facts.get("coverRef") not in (None, target.local_ref):
+                reason = f"covered by {target.path}{facts['coverRef']}"
             raise ActionError(f"{target.ref} cannot be reached: it is {reason}.")
         if "cover" in facts:
             await asyncio.sleep(0.1)

@@ -114,7 +114,7 @@ function aim(ref, options) {
   if (!found) return null;
   const { point, scrolled, cover, receiver, hit } = reach(placeOf(ref), options);
   aimed = point ? { receiver, hit } : null;
-  return { ...found, point, scrolled, resting, cover: squeeze(cover?.innerText) };
+  return { ...found, point, scrolled, resting, cover: squeeze(cover?.innerText), coverRef: refAround(cover) };
 }
 
 // The middle of a place, and for text its two ends. Null if it is out of view, unless `scroll` brings it in.

@@ -64,3 +64,10 @@ async def test_a_far_row_and_column_of_a_data_grid_and_editing_a_cell(visit, lib
     assert not (await agent.do("type", ref=cell, text="7", submit=True)).is_error
     assert await agent.session._windows.current.page.evaluate("rows[300].qty") == 7
     assert "oct-300" in (await agent.do("scroll", text="P300", direction="right", until="Oct")).full_text
+
+
+async def test_row_3000_of_ag_grid_is_a_jump_and_a_search_away(visit, library_page):
+    agent = await visit(library_page("ag-grid"))
+    await agent.do("scroll", text="jan-2", pixels=125_000)
+    seen = await agent.do("scroll", until="P3000")
+    assert not seen.is_error and "jan-3000" in seen.text
