@@ -54,7 +54,7 @@ def describe(result: Collected, table: RunTable, numbers: dict[str, int]) -> lis
     text, shown = rows_text(table, list(numbers.values()), WHOLE_ROWS, WHOLE_CHARS)
     lead = f"Read {len(result.cells):,} of {len(numbers):,} pages. The table has {len(table.rows):,} rows."
     if not result.failures and all(cell.text for cells in result.cells.values() for cell in cells.values()):
-        lead += " No cell of these pages is null."
+        lead += " Every cell of these pages is filled."
     if is_sample := shown < len(numbers):
         text, shown = rows_text(table, list(numbers.values()), SAMPLE_ROWS, SAMPLE_CHARS)
         following = list(numbers.values())[shown]

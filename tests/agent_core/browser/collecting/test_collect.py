@@ -110,7 +110,7 @@ async def test_a_list_is_followed_and_later_read_as_it_is_then(site, shop):
     await agent.click("Lamp 1")
     seen = await agent.do("collect", links=["/item/1", "/item/2"], example=EXAMPLE, up_to=100)
     assert cells(agent) == [(f"Lamp {n}", f"{n}.50") for n in range(1, 8)]
-    assert "No cell of these pages is null." in seen.text
+    assert "Every cell of these pages is filled." in seen.text
     step = seen.collected["step"]
     assert (step["list"], seen.collected["list_url"]) == (
         {"path": "ul > li > a", "follow_next": True},
