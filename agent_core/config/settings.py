@@ -40,6 +40,12 @@ class Budget(Table):
     warn_at: Decimal | None = Field(default=None, gt=0)
     on_warning: str | None = None  # a command for the shell
 
+    @field_validator("daily")
+    @classmethod
+    def _with_cents(cls, amount: Decimal) -> Decimal:
+        """TOML reads 0.60 as 0.6, which is not how dollars are written."""
+        return round(amount, 2) if amount.as_tuple().exponent == -1 else amount
+
     @property
     def warning_level(self) -> Decimal:
         return self.warn_at or self.daily * USUAL_WARNING_SHARE

@@ -147,11 +147,11 @@ async def test_the_command_runs_once_a_day_for_all_processes(tmp_path, configure
 
 
 async def test_a_stop_below_the_level_warns_and_a_failing_command_is_reported(tmp_path, configure):
-    configure(f"[budget]\ndaily = 0.01\non_warning = 'echo no route >&2; exit 3'\n{DOLLAR_A_CALL}")
+    configure(f"[budget]\ndaily = 0.60\non_warning = 'echo no route >&2; exit 3'\n{DOLLAR_A_CALL}")
     async with stub() as (url, _), proxying(tmp_path, url, load_config()) as rig:
         assert (await rig.post()).status == 403
     assert rig.said[-2:] == [
-        "$0.00 of the daily budget of $0.01 is spent, and it has stopped a run",
+        "$0.00 of the daily budget of $0.60 is spent, and it has stopped a run",
         "the command in budget.on_warning exited with status 3: no route",
     ]
 
