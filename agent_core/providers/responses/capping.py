@@ -3,7 +3,7 @@
 from agent_core.providers.capping import Capping, tool_types
 from storage.records import Json
 
-_HOSTED_TOOLS = ("web_search", "file_search", "code_interpreter", "mcp")
+_HOSTED_TOOLS = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
 
 
 class ResponsesCapping(Capping):

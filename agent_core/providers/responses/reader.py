@@ -57,6 +57,8 @@ def input_items(body: Json) -> list[Json]:
 
 
 def _item_blocks(item: Json) -> list[Block]:
+    if item.get("id") and not (item.get("type") or item.get("role")):  # a reference may leave its type out
+        item = item | {"type": "item_reference"}
     match item.get("type", "message"):
         case "message":
             role = item.get("role", "")
