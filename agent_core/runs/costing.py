@@ -29,9 +29,9 @@ class OpenCall:
 class Costing:
     """For one run. It remembers how the server has billed, since the next call may go the same way."""
 
-    def __init__(self, warn: Callable[[str], None]) -> None:
+    def __init__(self, warn: Callable[[str], None], prices: ServedPrices) -> None:
         self._warn = warn
-        self._prices = ServedPrices()
+        self._prices = prices
         self._charges = StatedCharges()
 
     def worst_case(self, request: Request, misses: MissTracker, output: int) -> WorstCase:

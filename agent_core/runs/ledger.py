@@ -26,7 +26,7 @@ class Ledger:
     def __init__(self, state: RunState, *, keep_content: bool = True) -> None:
         self._state = state
         self._keep_content = keep_content
-        self._costing = Costing(state.warn)
+        self._costing = Costing(state.warn, state.total.served_prices)
         self._known_cost = state.run.cost or Decimal(0)
         self._unpriced: list[Call] = []
 

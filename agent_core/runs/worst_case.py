@@ -87,6 +87,7 @@ class TotalCap:
         self.used = Decimal(0)  # with the calls in flight at their worst
         self.in_flight: list[WorstCase] = []
         self.deferred: list[WorstCase] = []  # calls in the background, whose end nobody can wait for
+        self.served_prices = ServedPrices()  # one run's lesson holds for the next, which may be a single call
         self.sharers = 0  # runs under way
         self._changed = asyncio.Event()
 
