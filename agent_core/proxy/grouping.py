@@ -118,16 +118,18 @@ def _takes_repeat(known: Conversation, evidence: Evidence, now: float) -> bool:
 def _beyond_bounds(oldest_first: list[Conversation]) -> Iterator[Conversation]:
     count, size = len(oldest_first), sum(known.size for known in oldest_first)
     # Calls that were never continued go first, so that a flood of them cannot push out an agent at work.
-    for known in chain(filterfalse(_is_at_work, oldest_first), filter(_is_at_work, oldest_first)):
+    # A named run is at work in its latest call: with that forgotten, its limits would start afresh.
+    latest = {known.owner: known for known in oldest_first if known.owner.name}
+
+    def is_at_work(known: Conversation) -> bool:
+        return known.owner.run.is_live and (known.matcher.has_moved or latest.get(known.owner) is known)
+
+    for known in chain(filterfalse(is_at_work, oldest_first), filter(is_at_work, oldest_first)):
         if count <= MOST_CONVERSATIONS and size <= MOST_BYTES:
             return
         if not known.calls_out:
             count, size = count - 1, size - known.size
             yield known
-
-
-def _is_at_work(known: Conversation) -> bool:
-    return known.matcher.has_moved and known.owner.run.is_live
 
 
 def same_instructions(one: tuple[str, ...], other: tuple[str, ...]) -> bool:

@@ -13,6 +13,7 @@ from aiohttp import web
 from agent_core.config.settings import Config
 from agent_core.providers.lookup import UpstreamModels
 from agent_core.providers.registry import api_named
+from agent_core.proxy import grouping
 from agent_core.proxy.usage_filter import UsageFilter
 from storage.records import Limits, Tokens
 from tests.agent_core.proxy.rig import BODY, REPLY, before_stub
@@ -27,7 +28,8 @@ DONE = b"data: [DONE]\n\n"
 
 
 class Provider:
-    def __init__(self, output=20_000, prompt=20, delay=0.0, objection=lambda body: None):
+    def __init__(self, output=20_000, prompt=20, delay=0.0, objection=lambda body: None, serves=None):
+        self.serves = serves
         self.output, self.prompt, self.delay, self.objection = output, prompt, delay, objection
         self.billed, self.bodies, self.jobs, self.rig = Decimal(0), [], {}, None
 
@@ -56,7 +58,7 @@ class Provider:
             data = TEXT + counters * bool(body.get("stream_options")) + DONE
             return web.Response(body=data, content_type="text/event-stream")
         choice = {"message": {"content": "Hi."}, "finish_reason": "length" if each < self.output else "stop"}
-        return web.json_response({"choices": [choice], "usage": usage})
+        return web.json_response({"choices": [choice], "usage": usage, "model": self.serves})
 
 
 @asynccontextmanager
@@ -103,6 +105,24 @@ async def test_many_calls_at_once_stay_under_the_total(tmp_path, extra):
     assert CAP * Decimal("0.9") < provider.billed <= CAP
 
 
+async def test_a_dearer_model_that_answered_one_run_is_reserved_for_in_the_next(tmp_path):
+    async with capped(tmp_path, provider := Provider(7000, serves=GPT), total_cost=CAP) as rig:
+        ask = ASK | {"model": "gpt-4o-mini", "max_tokens": 7000}
+        await rig.post(ask, CHAT)
+        await asyncio.gather(*(rig.post(ask, f"/run/{n}/v1/chat/completions") for n in range(12)))
+    assert CAP * Decimal("0.9") < provider.billed <= CAP
+
+
+async def test_a_flood_of_single_calls_gives_a_named_run_no_fresh_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(grouping, "MOST_CONVERSATIONS", 3)
+    async with capped(tmp_path, Provider(10), limits=Limits(steps=1)) as rig:
+        await rig.post(ASK, CHAT)
+        for n in range(6):
+            await rig.post(ASK | {"messages": [{"role": "user", "content": f"{n}?"}]}, "/v1/chat/completions")
+        await rig.runs(7, lambda runs: sum(run.is_live for run in runs) == 3)
+        assert (await rig.post(ASK, CHAT)).status == 403
+
+
 async def test_calls_that_the_client_gives_up_on_stay_reserved(tmp_path):
     async with capped(tmp_path, provider := Provider(delay=5)) as rig:
         for _ in range(4):
@@ -117,6 +137,8 @@ async def test_calls_that_the_client_gives_up_on_stay_reserved(tmp_path):
     [
         {"input": [{"role": "user", "content": [{"type": "input_file", "file_id": "file-1"}]}]},
         {"input": "Look it up.", "tools": [{"type": "file_search"}]},
+        {"input": "Draw it.", "tools": [{"type": "image_generation"}]},
+        {"input": [{"id": "msg_1"}]},
         {"input": "Go on.", "previous_response_id": "resp_elsewhere"},
     ],
 )
