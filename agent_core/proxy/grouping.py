@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, filterfalse
+from itertools import chain, islice
 
+from agent_core.proxy.index import Index
 from agent_core.proxy.matching import Match, Shape
 from agent_core.proxy.runs import Conversation, ProxiedRun, instructions_of
 from agent_core.runs.tags import Tags
@@ -33,13 +34,17 @@ class Conversations:
     def __init__(self, idle_seconds: float) -> None:
         self._idle_seconds = idle_seconds
         self._known: dict[Conversation, None] = {}  # the least recently seen first
+        self._index = Index()
 
     def continued_by(self, evidence: Evidence, now: float) -> Conversation | None:
-        candidates = [
-            known for known in self._tagged(evidence.tags) if evidence.name in (None, known.owner.name)
-        ]
+        keys = None if evidence.link else evidence.shape.keys()
+        candidates = (
+            known
+            for known in (reversed(self._known) if keys is None else self._index.find(keys))
+            if known.owner.run.tags == evidence.tags and evidence.name in (None, known.owner.name)
+        )
         if evidence.link:  # such a request holds only its newest turn, which says nothing about whose it is
-            return next((known for known in reversed(candidates) if evidence.link in known.links), None)
+            return next((known for known in candidates if evidence.link in known.links), None)
         ranked = [
             (_rank(known, match, evidence), known)
             for known in candidates
@@ -51,15 +56,11 @@ class Conversations:
 
     def run_named(self, name: str, tags: Tags, now: float) -> ProxiedRun | None:
         """A name is free again once its run has ended, and has been left alone for the idle time."""
-        owner = next(
-            (known.owner for known in reversed(self._tagged(tags)) if known.owner.name == name), None
-        )
+        owners = (known.owner for known in reversed(self._known))
+        owner = next((owner for owner in owners if owner.name == name and owner.run.tags == tags), None)
         if owner and (owner.run.is_live or now - owner.seen_at < self._idle_seconds):
             return owner
         return None
-
-    def _tagged(self, tags: Tags) -> list[Conversation]:
-        return [known for known in self._known if known.owner.run.tags == tags]
 
     def of(self, owner: ProxiedRun) -> list[Conversation]:
         """The latest first."""
@@ -67,15 +68,20 @@ class Conversations:
 
     def nearest(self, owner: ProxiedRun, prompt: Prompt) -> Conversation | None:
         """In a named run, the call that a request with no history of its own should have read from."""
-        own = [known for known in self.of(owner) if known.misses.previous]
+
+        def is_own(known: Conversation) -> bool:
+            return known.owner is owner and known.misses.previous is not None
+
         wanted = instructions_of(prompt)
-        exact = next((known for known in own if known.instructions == wanted), None)
-        alike = (known for known in own[:MOST_COMPARED] if same_instructions(known.instructions, wanted))
-        return exact or next(alike, None)
+        exact = filter(is_own, self._index.find([hash(wanted)]))
+        latest = islice(filter(is_own, reversed(self._known)), MOST_COMPARED)
+        return next(
+            (known for known in chain(exact, latest) if same_instructions(known.instructions, wanted)), None
+        )
 
     def repeated_by(self, key: bytes, rules: CacheRules, now: float) -> Conversation | None:
         """Where this very request has been answered, and should have left an entry in the cache."""
-        for known in reversed(self._known):
+        for known in self._index.find([key]):
             if known.request_key == key and known.matcher.is_answered and (sent := known.misses.previous):
                 is_cached = cache_rules.writes(sent.prompt, rules) and now - sent.at < sent.lifetime(rules)
                 return known if is_cached else None
@@ -85,6 +91,7 @@ class Conversations:
         conversation.seen_at = conversation.owner.seen_at = now
         self._known.pop(conversation, None)
         self._known[conversation] = None
+        self._index.update(conversation)
 
     def trim(self) -> set[ProxiedRun]:
         """Forget the oldest conversations beyond the bounds; give the runs that are left with none."""
@@ -96,6 +103,7 @@ class Conversations:
         gone = [*stopped[:-MOST_CONVERSATIONS], *_beyond_bounds(others)]
         for known in gone:
             del self._known[known]
+            self._index.remove(known)
         return {known.owner for known in gone} - {known.owner for known in self._known}
 
 
@@ -117,14 +125,13 @@ def _takes_repeat(known: Conversation, evidence: Evidence, now: float) -> bool:
 
 def _beyond_bounds(oldest_first: list[Conversation]) -> Iterator[Conversation]:
     count, size = len(oldest_first), sum(known.size for known in oldest_first)
-    # Calls that were never continued go first, so that a flood of them cannot push out an agent at work.
-    # A named run is at work in its latest call: with that forgotten, its limits would start afresh.
-    latest = {known.owner: known for known in oldest_first if known.owner.name}
+    latest = {known.owner: known for known in oldest_first if known.owner.name and known.owner.run.is_live}
 
-    def is_at_work(known: Conversation) -> bool:
-        return known.owner.run.is_live and (known.matcher.has_moved or latest.get(known.owner) is known)
+    def worth(known: Conversation) -> tuple[bool, bool]:
+        """A flood of single calls must not push out an agent at work, or start a name's limits afresh."""
+        return known.matcher.has_moved and known.owner.run.is_live, latest.get(known.owner) is known
 
-    for known in chain(filterfalse(is_at_work, oldest_first), filter(is_at_work, oldest_first)):
+    for known in sorted(oldest_first, key=worth):
         if count <= MOST_CONVERSATIONS and size <= MOST_BYTES:
             return
         if not known.calls_out:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import islice, pairwise, takewhile, zip_longest
+from itertools import accumulate, chain, islice, pairwise, takewhile, zip_longest
 from typing import Any
 
 from agent_core.analysis.misses import shared_length
@@ -49,6 +49,12 @@ class Shape:
         )
         return cls(pieces, frozenset(pieces), tuple(_hash(block.digest) for block in turns), joints, newest)
 
+    def keys(self) -> Iterable[int | str] | None:
+        """A conversation that this may continue has one of these in `Matcher.keys`. None: any may match."""
+        if self.turns or not self.pieces:
+            return None
+        return chain(_prefix_hashes(self.pieces), _words_in(self.newest))
+
 
 @dataclass(frozen=True, slots=True)
 class Match:
@@ -60,16 +66,16 @@ class Match:
 
 
 class Phrases:
-    """Lines of a reply that may come back. Every request is searched for those of every conversation."""
+    """Lines of a reply that may come back."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         # Its longest word rules a phrase out quickly. The first and last may be parts of words where quoted.
         self.texts = {text: max(text.split()[1:-1], key=len, default="") for text in texts}
-        self._words = frozenset(self.texts.values())
+        self.words = frozenset(self.texts.values())
 
     def are_in(self, text: str, least: int) -> bool:
         held = _words_in(text)
-        if self._words.isdisjoint(held):
+        if self.words.isdisjoint(held):
             return False
         return sum(word in held and phrase in text for phrase, word in self.texts.items()) >= least
 
@@ -105,6 +111,13 @@ class Matcher:
     @property
     def has_moved(self) -> bool:
         return self._last.pieces is not self._first_pieces
+
+    def keys(self) -> list[int | str]:
+        """A request with no turns matches only by a phrase, or by starting as the last request did: up to
+        where that left the first one, or else to its end.
+        """
+        start = self._last.pieces[: shared_length(self._last.pieces, self._first_pieces) + 1]
+        return [*_prefix_hashes(start)[-1:], *self._phrases.words]
 
     def is_aside(self, request: Shape) -> bool:
         """Whether a request neither holds a turn of the model's nor opens as the last one did."""
@@ -186,6 +199,10 @@ class Matcher:
 @lru_cache(maxsize=1)
 def _words_in(text: str) -> frozenset[str]:
     return frozenset(("", *text.split()))
+
+
+def _prefix_hashes(pieces: tuple[int, ...]) -> list[int]:
+    return list(accumulate(pieces, lambda earlier, piece: hash((earlier, piece))))
 
 
 def _hash(digest: bytes) -> int:
