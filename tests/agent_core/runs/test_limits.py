@@ -35,7 +35,8 @@ async def test_a_new_limit_is_one_entry_and_both_the_agent_and_the_proxy_have_it
         [proxied] = await proxy.runs(until=lambda runs: not runs[0].is_live)
     for run in (own, proxied):
         assert (run.status, run.calls, run.stop_kind, run.stop_limit) == ("limit", 1, "output_limit", 1100)
-        assert run.reason == "reached the output limit of 1,100"
+    assert own.reason == "reached the output limit of 1,100"
+    assert proxied.reason.startswith("the next call could pass the output limit of 1,100: 1,003 is spent")
 
 
 async def test_at_most_two_calls_of_four_cents_share_ten(rig):
