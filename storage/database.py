@@ -83,6 +83,14 @@ class Database:
                     await self.connection.rollback()
                     raise
 
+    async def shrink(self) -> None:
+        """Give free pages back. Within another task's transaction, this would commit it half done."""
+        async with self._writing:
+            with explained(self.path):
+                # Only a script runs this pragma to its end; as a statement it frees one page.
+                await self.connection.executescript("PRAGMA incremental_vacuum")
+            await self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+
 
 def _identity(path: Path) -> tuple[int, int] | None:
     try:

@@ -3,7 +3,7 @@
 import json
 
 from storage import budget, queries
-from storage.database import Database, StorageError, explained
+from storage.database import Database, StorageError
 
 TABLES_BY_RUN = ("calls", "actions", "events", "controls", "run_blobs", "fingerprints")
 _CHOSEN = "(SELECT value FROM json_each(?))"
@@ -31,7 +31,7 @@ async def delete_runs(database: Database, run_ids: list[str]) -> None:
             "DELETE FROM studies WHERE id = ? AND id NOT IN (SELECT study_id FROM runs WHERE study_id > '')",
             [tuple(row) for row in studies],
         )
-    await _shrink(database)
+    await database.shrink()
 
 
 async def suspended_runs(database: Database) -> set[str]:
@@ -53,10 +53,3 @@ def existed_at(pid: int, moment: float) -> bool:
         return process.create_time() <= moment + 1 and process.status() != psutil.STATUS_ZOMBIE
     except psutil.Error:
         return False
-
-
-async def _shrink(database: Database) -> None:
-    with explained(database.path):
-        # Only a script runs this pragma to its end; as a statement it frees one page.
-        await database.connection.executescript("PRAGMA incremental_vacuum")
-    await database.rows("PRAGMA wal_checkpoint(TRUNCATE)")
