@@ -4,7 +4,7 @@ import pytest
 
 from agent_core.config.settings import Config
 from agent_core.sandbox.model import Call
-from agent_core.sandbox.shop.tasks import shop_reference
+from agent_core.sandbox.shop.tasks import shop_reference, shop_task
 from agent_core.study.design import read_design
 from agent_core.study.matrix import Cell, Condition
 from agent_core.study.metrics import MetricsReader
@@ -12,6 +12,12 @@ from agent_core.study.scoring.reference import read_reference
 from agent_core.study.scoring.scorer import Scorer
 from storage.records import Limits
 from tests.support.rig import FINISH, SOL
+
+
+async def test_the_stand_in_answers_from_the_table_in_three_calls(rig):
+    await rig.serve()
+    run = await rig.run(SOL, task=shop_task(4), screenshots="off")
+    assert (run.status, len(run.table_rows), len(await rig.calls(run))) == ("answered", 4, 3)
 
 
 async def test_a_resumed_run_adds_to_its_table_which_a_study_scores(rig, tmp_path):
