@@ -74,6 +74,8 @@ def _compiled(pattern: str, lazy_value: str, lazy_rest: str) -> re.Pattern[str]:
         if token.isspace():
             parts.append(" ")
             continue
+        if token == "*" and parts[-1:] == [meanings["{number}"]]:
+            parts.append(rf"(?=$| \(|(?:{_DASH})\D)")  # or the 1 of "1 200" or "1.2k" would pass for it
         # One review, and two reviews.
         plural = is_counted and token.isalpha() and len(token) > 2
         parts.append(f"{token.removesuffix('s')}s?" if plural else meanings.get(token, re.escape(token)))
