@@ -19,8 +19,10 @@ async def test_each_waiting_action_is_shown_as_text_and_answered_by_its_id(write
     add_run(writer, "aaaa1111", status="paused", approval=PAYMENT, age=9)
     add_run(writer, "bbbb2222", status="paused", approval=Approval("id-2", "Call the tool refund"))
     async with dashboard(writer, size=(80, 24), run_ids=["aaaa1111", "bbbb2222"]) as pilot:
-        await sees(pilot, TITLE, "POST http://shop.example/pay", "[b]Lyon[/b] \ufffd[2J", "more below")
-        await press(pilot, "enter", "y", "y", then=(TITLE, "Call the tool refund"))
+        await sees(
+            pilot, TITLE, "POST http://shop.example/pay", "[b]Lyon[/b] \ufffd[2J", "more below", "y approve"
+        )
+        await press(pilot, "enter", "y", "y", then=(TITLE, "Call the tool refund", "n decline"))
         await press(pilot, "n", without=[TITLE])
     assert await answers(writer) == [("aaaa1111", "approve", "id-1"), ("bbbb2222", "decline", "id-2")]
 
@@ -35,3 +37,16 @@ async def test_it_can_be_put_off_and_closes_when_the_run_no_longer_waits(writer)
         writer.save(run)
         await sees(pilot, without=[TITLE])
     assert await answers(writer) == []
+
+
+async def test_keys_that_were_meant_for_the_screen_below_answer_nothing(writer, monkeypatch):
+    monkeypatch.setattr("tui.dashboard.screens.approval.QUIET_SECONDS", 3600)
+    add_run(writer, "aaaa1111", status="paused", approval=PAYMENT)
+    async with dashboard(writer) as pilot:
+        await sees(pilot, TITLE, "later, with p")
+        await press(pilot, "k", "y", "n", then=TITLE, without=["y approve"])
+        await press(pilot, "escape", without=[TITLE])
+        assert await answers(writer) == []
+        await press(pilot, "p", then="y approve")
+        await press(pilot, "y", without=[TITLE])
+    assert await answers(writer) == [("aaaa1111", "approve", "id-1")]

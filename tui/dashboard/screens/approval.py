@@ -4,10 +4,12 @@ import time
 from typing import ClassVar
 
 from rich.text import Text
+from textual import events
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
+from textual.timer import Timer
 from textual.widgets import Input, Static
 
 from storage import controls
@@ -22,6 +24,7 @@ from tui.text import clean
 
 REFRESH_SECONDS = 0.2
 GAP_SECONDS = 0.7  # after any dialog, so that a key pressed twice does not approve what nobody has read
+QUIET_SECONDS = 1.0  # before an answer counts, in a dialog that nobody asked for
 
 
 class ApprovalDialog(ModalScreen[None]):
@@ -36,8 +39,11 @@ class ApprovalDialog(ModalScreen[None]):
         Binding("escape", "dismiss"),
     ]
 
-    def __init__(self, store: RunStore, run: Run, approval: Approval) -> None:
+    def __init__(self, store: RunStore, run: Run, approval: Approval, *, is_unasked: bool = False) -> None:
+        """If it opens unasked, keys that were meant for the screen below may still be coming."""
         super().__init__()
+        self._takes_keys = not is_unasked
+        self._quiet: Timer | None = None
         self._store, self._trace, self._approval = store, store.follow(run), approval
         self._action = VerticalScroll(Static(_action_text(approval)))
         self._footer = Static(classes="hints")
@@ -52,13 +58,28 @@ class ApprovalDialog(ModalScreen[None]):
     def on_mount(self) -> None:
         self.call_after_refresh(self._redraw)
         self.set_interval(REFRESH_SECONDS, self._redraw)
+        self._await_quiet()
+
+    def on_key(self, _: events.Key) -> None:
+        self._await_quiet()
+
+    def _await_quiet(self) -> None:
+        if self._quiet:
+            self._quiet.stop()
+        if not self._takes_keys:
+            self._quiet = self.set_timer(QUIET_SECONDS, self._take_keys)
+
+    def _take_keys(self) -> None:
+        self._takes_keys = True
 
     def _redraw(self) -> None:
         run = self._trace.run
         if run.approval != self._approval and self.app.screen is self:
             self.dismiss()
             return
-        keys = [hint("y", "approve"), hint("n", "decline"), hint("esc", "later, with p")]
+        keys = [hint("y", "approve"), hint("n", "decline")] * self._takes_keys + [
+            hint("esc", "later, with p")
+        ]
         more = hint("↓", "more below") if self._action.scroll_y < self._action.max_scroll_y else None
         countdown = labels.styled(labels.cache_countdown(run, self._store.now()) or "", WARNING)
         self._footer.update(
@@ -66,6 +87,8 @@ class ApprovalDialog(ModalScreen[None]):
         )
 
     async def action_answer(self, kind: ControlKind) -> None:
+        if not self._takes_keys:
+            return
         try:
             await controls.send(self._store.database, self._trace.run.id, kind, self._approval.id)
         except StorageError as error:
@@ -91,7 +114,7 @@ class ApprovalOpener:
         for run in self._store.live_runs:
             if run.approval and run.approval.id not in self._opened:
                 self._opened.add(run.approval.id)
-                self._app.push_screen(ApprovalDialog(self._store, run, run.approval))
+                self._app.push_screen(ApprovalDialog(self._store, run, run.approval, is_unasked=True))
                 return
 
 
