@@ -9,7 +9,7 @@ import pytest
 from mcp import Client
 from PIL import Image
 
-from storage.records import Event, Miss, Tokens
+from storage.records import Approval, Event, Miss, Tokens
 from storage.writer import open_writer
 from tests.support.mcp_client import ask, call, pages, refusal, whole_text
 from tests.support.records import a_run, save_step, save_study
@@ -83,6 +83,14 @@ async def test_text_from_pages_and_models_is_set_apart_and_checkpoints_stay_in(w
             assert found["notes"] == [UNTRUSTED_NOTE]
             assert run.checkpoint not in json.dumps(found)
             assert "COOKIE" not in json.dumps(found)
+
+
+async def test_what_a_run_waits_to_do_is_set_apart_too(writer):
+    writer.save(a_run(status="paused", approval=Approval("id", ORDER), activity=ORDER))
+    async with connected(writer) as client:
+        assert (await ask(client, "get_run", run="run1"))["untrusted"]["approval"] == ORDER
+        for tool, arguments in of_one_run()[:2]:
+            assert "Ignore the user" not in json.dumps(trusted(await ask(client, tool, **arguments))), tool
 
 
 async def test_every_reply_fits_however_large_or_odd_the_record(writer):
