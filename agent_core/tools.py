@@ -55,13 +55,13 @@ class Tool:
         description = " ".join((self.function.__doc__ or "").split())
         return {"name": self.name, "description": description, "parameters": schema}
 
-    def check(self, arguments: object) -> dict[str, Any]:
+    def check(self, arguments: object, unset: tuple[object, ...] = (None, "")) -> dict[str, Any]:
         """The arguments that were given, as the function's own types. Raises BadCall."""
         usage = f"Usage: {self.name}({self._usage})."
         if not isinstance(arguments, dict):
             raise BadCall(f"The arguments must be a JSON object. {usage}")
         # Some models send null or "" for each optional argument that they have no use for.
-        given = {k: v for k, v in arguments.items() if k not in self._optional or v not in (None, "")}
+        given = {k: v for k, v in arguments.items() if k not in self._optional or v not in unset}
         try:
             return dict(self._adapter.validate_json(json.dumps(given), strict=True))
         except ValidationError as error:

@@ -29,7 +29,7 @@ class FunctionTool:
         self.name = self._tool.name
 
     def check(self, arguments: Json) -> Json:
-        return self._tool.check(arguments)
+        return self._tool.check(arguments, unset=(None,))  # "" may mean something else than the default
 
     async def call(self, arguments: Json) -> str:
         try:

@@ -163,6 +163,10 @@ def run(
     jobs = read_tasks(tasks) if tasks else [(None, task or "")]
     schema = read_schema(answer_schema) if answer_schema else None
     settings["instructions"] = read_text(instructions) if instructions else ""
+    if instructions and not settings["instructions"].strip():
+        raise SetupError(
+            f"{instructions} is empty: write the instructions in it, or leave out --instructions"
+        )
     specs = [
         RunSpec(text, url=own_url or url, policy=policy, answer_schema=schema, **settings)
         for own_url, text in jobs

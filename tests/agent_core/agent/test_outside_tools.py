@@ -24,6 +24,7 @@ from storage import queries
 from storage.documents import Loader
 from storage.records import Limits
 from tests.support import tool_server
+from tests.support.in_process import assert_refused, cachewatch
 from tests.support.rig import ALL_APIS, FINISH, LOCAL, NEXT, SOL, SONNET, until, walk
 
 pytestmark = pytest.mark.usefixtures("paper")
@@ -289,3 +290,16 @@ async def test_each_call_waits_for_its_own_approval_off_the_clock(rig):
 
     await rig.resume(run)
     assert any("so it was not done: Call the tool pay" in part.text for part in rig.model.requests[-1].parts)
+
+
+async def test_an_empty_text_reaches_a_function_in_place_of_its_default(rig):
+    def delete(pattern: str = "*") -> str:
+        return f"deleted <{pattern}>"
+
+    calls = Call("delete", {"pattern": ""}), Call("delete", {"pattern": None})
+    assert await told(rig, *calls, functions=[delete]) == ["deleted <>", "deleted <*>"]
+
+
+async def test_an_empty_file_of_instructions_is_refused(tmp_path):
+    (file := tmp_path / "rules.md").write_text("\n")
+    assert_refused(await cachewatch("run", "Task", "--model", LOCAL, "--instructions", file), "is empty")
