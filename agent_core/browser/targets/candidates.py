@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Literal
 
 from agent_core.browser.targets.description import CLUES, Description
@@ -100,11 +101,20 @@ def rivals_of(target: Candidate, candidates: Sequence[Candidate]) -> list[Candid
     ]
 
 
+def titles_and_codes(target: Candidate) -> list[str]:
+    """The phrases that would name its box, if that is a record."""
+    names = (phrase for phrase in target.context if _is_name(phrase) and phrase != target.name)
+    return [phrase for phrase in names if phrase in target.under or _CODE.fullmatch(phrase)]
+
+
 def _naming(target: Candidate, rivals: Sequence[Candidate], role: str) -> list[str]:
     """The phrases that say which record this is, and none that is likely to change, such as a price."""
     names_itself = not rivals and role != "button" and _is_name(target.name)
-    if (target.kind == "block" and not rivals) or (names_itself and role == "link" and target.kind != "row"):
+    if target.kind == "block" and not rivals:
         return []
+    if names_itself and role == "link" and target.kind != "row":  # it may be its card's title, or come after
+        titles = titles_and_codes(target)
+        return [phrase for phrase in takewhile(target.name.__ne__, target.context) if phrase in titles]
     shared = {phrase for rival in rivals for phrase in rival.context}
     chosen: list[str] = []
     names_due = 1 if rivals else 2  # with no other row to compare, the first phrase may be common to all

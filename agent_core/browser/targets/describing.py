@@ -15,10 +15,13 @@ from agent_core.browser.actions.places import Point, by_ref_or_text, by_text, to
 from agent_core.browser.observation import ActionError
 from agent_core.browser.reading import REF, PageText
 from agent_core.browser.refs import Target
-from agent_core.browser.targets.candidates import Candidate, describe, rivals_of
+from agent_core.browser.targets.candidates import Candidate, describe, rivals_of, titles_and_codes
 from agent_core.browser.targets.description import Targets
 from agent_core.browser.targets.finding import frame_name
 from storage.records import Json
+
+# As scripts/states.js writes a control's states after its name.
+_DISABLED = r"( (pressed|selected|current|expanded|collapsed|has-menu|busy|class=\w+))* (class=)?disabled\b"
 
 
 async def note_targets(browser: Browser, tool: str, arguments: dict[str, Any]) -> Json:
@@ -57,7 +60,7 @@ def note_outcome(browser: Browser, page: PageText | None, noted: Json, wanted: T
     if on := wanted.on.to_json() if wanted and wanted.on else (noted.get("on") or {}).get("description"):
         control = re.escape(f"{on['role']} {json.dumps(on['name'], ensure_ascii=False)}")
         if on["role"] in ("link", "button", "clickable"):
-            outcome["again"] = bool(re.search(rf"{control}(?! \([^)]*disabled)", text))
+            outcome["again"] = bool(re.search(rf"{control}(?!{_DISABLED})", text))
     return outcome
 
 
@@ -95,7 +98,7 @@ async def _of_place(browser: Browser, frame: Frame, ref: str, exactly: bool) -> 
     return {
         "description": described.model_copy(update={"frame": await frame_name(browser, frame)}).to_json(),
         # For `save`, which knows the task and the parameters, and so which phrases the user went by.
-        "phrases": target.context if described.context else [],
+        "phrases": target.context if described.context else titles_and_codes(target),
         "shared": [phrase for phrase in target.context if phrase in shared],
         "link": target.link,
     }

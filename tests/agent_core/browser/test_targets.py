@@ -165,3 +165,36 @@ async def test_a_secret_in_a_name_is_kept_as_its_placeholder(days):
     seen = await days.record("click", ref=days.ref("Drop {{USER}}".replace("{", r"\{")))
     assert "example" not in str(seen.facts)
     assert (await days.replay(page)).title == "me"
+
+
+@pytest.mark.parametrize("name", ["Refund", "Löschen"])
+async def test_a_link_under_the_title_of_the_only_card_is_known_by_that_title(days, name):
+    def card(who):
+        link = f"<a href='#{who}' onclick=\"document.title='{who}'\">{name}</a>"
+        return f"<div class=card><h3>{who}</h3><p>Monthly</p>{link}</div>"
+
+    days = await days()
+    await days.show(card("Bob"))
+    await days.record("click", text=name)
+    await days.assert_stops(card("Ann"), "missing")
+    assert (await days.replay(card("Ann") + card("Bob"))).title == "Bob"
+
+
+async def test_the_code_and_title_of_a_lone_box_are_offered_to_save(days):
+    days = await days()
+    lines = "".join(f"<p>{line}" for line in ("INV-17", "Oak desk", "Two pieces", "By post"))
+    await days.show(f"<div class=bill><h2>Acme</h2>{lines}</p>{button('Acme', 'Pay')}</div>")
+    assert (await days.record("click", text="Pay")).facts["on"]["phrases"] == ["Acme", "INV-17"]
+
+
+async def test_a_button_that_its_click_disabled_cannot_be_pressed_again(days):
+    days = await days()
+    for change, again in (
+        ("", True),
+        ("this.remove()", False),
+        ("this.disabled = true", False),
+        ("this.ariaDisabled = this.ariaBusy = true", False),
+        ("this.className = 'disabled'", False),
+    ):
+        await days.show(f'<button onclick="{change}">Next</button> shows disabled users')
+        assert (await days.record("click", ref=days.ref("Next"))).facts["again"] is again, change
