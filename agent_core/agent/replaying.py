@@ -48,6 +48,7 @@ class Player:
                 done += 1
         except StepFailed as error:
             failure = f"{where}: {error}"
+        self._warn_of_null_rows()
         steps = [self._in_words(step) for step in self._steps]
         account = Result(prompts.replayed(steps[:done], steps[done:], failure))
         return Turn(None, (account, *self._tables.values(), self._page())), self._stop(failure)
@@ -60,6 +61,13 @@ class Player:
                 name for name in names if values.get(name) != routine.parameters.get(name)
             ):
                 self._state.warn(f"step {number} opens a fixed address, which does not change with {others}")
+
+    def _warn_of_null_rows(self) -> None:
+        """With no model, nobody reads what `collect` says of the pages that failed."""
+        rows = self._state.run.table_rows or []
+        if unread := [row["url"] for row in rows if not any(row[name] for name in row if name != "url")]:
+            count = f"{len(unread):,} of the table's {len(rows):,} rows"
+            self._state.warn(f"no cell could be read in {count}, the first for {unread[0]}")
 
     def _stop(self, failure: str | None) -> Stop | None:
         assert self._spec.routine
@@ -103,25 +111,26 @@ class Player:
             await self._repeat(Step(do="click", on=step.next), read_page)
 
     async def _repeat(self, step: Step, after_each: Callable[[], Awaitable[None]] | None = None) -> None:
+        """A button may be gone or disabled only while more loads, so each turn waits for it."""
         for turn in range(MOST_REPEATS):
             before = self._facts.get("text")
             await self._act(step.do, step.arguments, step)
-            if self._facts.get("missing"):
+            # A list has not ended while its page still has a button of that name.
+            if self._facts.get("missing") and not (after_each and self._facts.get("again")):
                 if not turn:
                     self._state.warn(f"{step.on} is missing or disabled, so the list is taken to be whole")
                 await self._act("read", {}, None)
                 return
             self._check_error()
-            is_last = self._facts.get("again") is False
+            is_still_there = step.do == "click" and self._facts.get("again") is not False
             if self._facts.get("text") == before:  # more may be on its way
                 await self._act("wait", {"seconds": 1}, None)
-                if self._facts.get("text") == before and step.do == "click":
+            if self._facts.get("text") == before:
+                if is_still_there:
                     raise StepFailed("it is still there, but brings nothing more")
-                is_last = self._facts.get("text") == before
+                return
             if after_each:
                 await after_each()
-            if is_last:
-                return
         raise StepFailed(f"the list had not ended after {MOST_REPEATS} times")
 
     async def _act(self, tool: str, arguments: Json, step: Step | None) -> None:

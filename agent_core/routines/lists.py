@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from agent_core.routines.moves import Move
+from storage.records import Json
 
 _NEXT = re.compile(r"\W*(next|older)( \w+)?\W*|[>›»]", re.IGNORECASE)
 _MORE = re.compile(r"\b(more|older)\b", re.IGNORECASE)
@@ -29,6 +30,13 @@ def _name(move: Move) -> str:
     return str(move.step["on"]["name"]) if move.step["do"] == "click" and not move.is_played else ""
 
 
+def _on_any_page(click: Move) -> Json:
+    """Its button, without the page's number or the count that stood beside it."""
+    button = dict(click.step["on"])
+    context = [phrase for phrase in button.pop("context", ()) if not any(map(str.isdigit, phrase))]
+    return button | {"context": context} if context else button
+
+
 def _repeat_loading(kept: list[Move]) -> None:
     """Clicks on "Load more" until it went, or scrolls until they brought nothing."""
     tail = list(takewhile(lambda move: move.kind == "look" or _MORE.search(_name(move)), reversed(kept)))[
@@ -37,7 +45,7 @@ def _repeat_loading(kept: list[Move]) -> None:
     clicks = [move for move in tail if move.step["do"] == "click"]
     scrolls = [move for move in tail if move.step["do"] == "scroll"]
     if clicks and clicks[-1].facts.get("again") is False and len({_name(move) for move in clicks}) == 1:
-        first, step = clicks[0], clicks[0].step
+        first, step = clicks[0], clicks[0].step | {"on": _on_any_page(clicks[0])}
     elif not clicks and any(m.changed_the_text for m in scrolls) and not scrolls[-1].changed_the_text:
         first = next(move for move in scrolls if move.changed_the_text)
         step = {"do": "scroll", "direction": "bottom"} | {
@@ -66,7 +74,7 @@ def _across_pages(kept: list[Move], last: Move) -> Move:
     if can_follow[0] and not (is_numbered and can_follow[-1]):
         step, after = first.step | {"list": first.step["list"] | {"follow_next": True}}, first.after
     elif len(set(names)) == 1 and not is_numbered:
-        step, after = first.step | {"next": turns[0].step["on"]}, last.after
+        step, after = first.step | {"next": _on_any_page(turns[0])}, last.after
     else:
         return last
     del kept[start:]

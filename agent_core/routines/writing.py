@@ -19,7 +19,7 @@ _FIRST_KEYS = ("do", "on", "to", "focus", "next")
 def write_routine(routine: Routine, path: Path) -> None:
     """Whole or not at all. It takes the place of another routine, but of no other file."""
     try:
-        if path.exists() and path.stat().st_size and not _is_routine(path):
+        if path.exists() and not _may_be_replaced(path):
             raise SetupError(f"{path} exists and is not a routine: remove it, or name another file")
         with TemporaryDirectory(prefix=".cachewatch-", dir=path.parent) as folder:
             draft = Path(folder, "routine")
@@ -44,7 +44,9 @@ def as_toml(routine: Routine) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _is_routine(path: Path) -> bool:
+def _may_be_replaced(path: Path) -> bool:
+    if not (path.is_file() and path.stat().st_size):
+        return path.is_file()  # a device or a pipe has no size either
     try:
         read_toml(path, Routine)
     except SetupError:

@@ -227,3 +227,20 @@ async def test_a_collect_with_no_links_reads_the_page_that_the_steps_led_to(shop
     )
     [run] = await api.replay(file, {"name": "Model 1"})
     assert run["table"] == [{"url": f"{shop.url}item/lamp/1", "price": "4.25"}]
+
+
+async def test_a_next_button_that_is_there_but_no_longer_fits_is_not_the_lists_end(shop, tmp_path):
+    paged = SCRIPTED_LIST.replace("<button", "<p><span></span><button") % "Next"
+    shop.pages["/lamps"] = paged.replace("++n", "(button.previousSibling.innerText = ++n)")
+    turning = 'next = { role = "button", name = "Next", context = "1" }\n'
+    (file := tmp_path / "lamps.toml").write_text(f'url = "{shop.url}lamps?3"\n{LIST}{turning}{PRICE}')
+    [run] = await api.replay(file)
+    assert run["status"] == "failed" and "in another context" in run["reason"]
+
+
+async def test_pages_that_gave_no_cell_are_warned_of(shop, tmp_path):
+    shop.pages["/lamps"] = "<ul><li><a href=/item/lamp/0>Model 0</a><li><a href=/gone>Model 1</a></ul>"
+    (file := tmp_path / "lamps.toml").write_text(f'url = "{shop.url}lamps"\n{LIST}{PRICE}')
+    done = await cachewatch("replay", file, "--json")
+    assert (done.status, prices(json.loads(done.out))) == (0, ["3.50", None])
+    assert f"1 of the table's 2 rows, the first for {shop.url}gone" in done.err

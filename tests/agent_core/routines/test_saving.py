@@ -1,6 +1,7 @@
 """Which of a run's recorded actions become steps."""
 
 import json
+import os
 import tomllib
 
 import pytest
@@ -215,3 +216,18 @@ def test_no_other_file_is_overwritten(tmp_path):
     with pytest.raises(SetupError, match="is not a routine"):
         write_routine(Record().saved.routine, notes)
     assert notes.read_text() == "mine = 1"
+
+
+def test_a_pipe_or_a_device_is_not_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(SetupError, match="is not a routine"):
+        write_routine(Record().saved.routine, pipe)
+    assert pipe.is_fifo()
+
+
+def test_a_button_that_turns_pages_is_not_tied_to_that_pages_number():
+    record = Record().collect(is_last=True).button("Next", context=["Orders", "Page 1"], again=False)
+    assert record.collect(rows=4, is_last=True).saved.routine.step[0].next.context == ["Orders"]
+    record = Record().button("Load more", context=["20"], again=False).collect()
+    assert record.saved.routine.step[0].on.context == []
+    assert "another number" in Record().button("Load 5 more", again=False).collect().saved.notes[0]
