@@ -105,8 +105,23 @@ def _column(labels: Labels, link: Node) -> str | None:
     return next((label.column for label in labels.beside(cell)), None) if cell else None
 
 
+def _turning_links(page: Outline) -> set[Node]:
+    """Those that say "next" or the like. A "More" that leads elsewhere in each item is that item's link."""
+    by_words: dict[str, list[Node]] = {}
+    for node in _links(page):
+        if _NEXT_WORDS.fullmatch(words := page.words(node)):
+            by_words.setdefault(words, []).append(node)
+    return {
+        node
+        for words, nodes in by_words.items()
+        if "more" not in words.casefold() or len({node.facts["href"] for node in nodes}) == 1
+        for node in nodes
+    }
+
+
 def _members(page: Outline, wanted: LinkList) -> list[Node]:
     path, labels = paths.parse(wanted.path), page.labels
+    turning = _turning_links(page)
     return [
         node
         for node in _links(page)
@@ -115,15 +130,16 @@ def _members(page: Outline, wanted: LinkList) -> list[Node]:
         and wanted.column in (None, _column(labels, node))
         and wanted.text in (None, page.words(node))
         and urlsplit(node.facts["href"]).path.startswith(wanted.address or "")
-        and not _NEXT_WORDS.fullmatch(page.words(node))
+        and node not in turning
     ]
 
 
 def next_page(page: Outline, url: str) -> str | None:
     """By the surest sign that leads to one address only. A manual's next chapter is no next page."""
     links = [node for node in _links(page) if _is_another_page(url, node.facts["href"])]
+    turning = _turning_links(page)
     signs = (
-        lambda node: _NEXT_WORDS.fullmatch(page.words(node)) or re.match(r"(?i)next\b", node.facts["hint"]),
+        lambda node: node in turning or re.match(r"(?i)next\b", node.facts["hint"]),
         lambda node: any("next" in mark.lower() for step in node.path[-2:] for mark in step.marks),
         lambda node: _follows_own_number(page, node, url),
         lambda node: page.words(node) in ("›", ">", "→"),

@@ -416,3 +416,11 @@ async def test_a_list_is_known_from_some_of_its_links(outline):
 )
 async def test_the_next_page(outline, pager, following):
     assert next_page(await outline(pager), f"{SITE}/?p=2") == (following and SITE + following)
+
+
+async def test_a_list_whose_items_each_say_more_is_a_list(outline):
+    items = "".join(f"<li>Lamp {n} <a href=/item/{n}>More »</a>" for n in (1, 2, 3))
+    page = await outline(f"<ul>{items}<li><a href=/page/2>Next</a></ul>")
+    urls = [f"{SITE}/item/{n}" for n in (1, 2, 3)]
+    assert links_in(page, list_of(page, urls[:2], exactly=False)) == urls
+    assert next_page(page, f"{SITE}/page/1") == f"{SITE}/page/2"
