@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +44,14 @@ class Downloads:
         self._fresh.add(task)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
+
+    async def begins(self, before: int, seconds: float) -> bool:
+        """Does a download begin in time, beyond the `before` that were counted?"""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                while self.count == before:
+                    await asyncio.sleep(0.02)
+        return self.count > before
 
     def mention_embedded(self, url: str) -> None:
         """A PDF inside a page is not saved unasked."""

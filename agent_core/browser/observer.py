@@ -100,10 +100,7 @@ class Observer:
         tab, downloads = self._windows.current, self._windows.downloads
         before = downloads.count
         await script.call(tab.page.main_frame, "saveDocument")
-        with suppress(TimeoutError):
-            async with asyncio.timeout(self._deadlines.download):
-                while downloads.count == before:
-                    await asyncio.sleep(0.02)
+        await downloads.begins(before, self._deadlines.download)
         await downloads.wait(self._deadlines.download)
         if not (await tab.back() or await self._windows.close_current()):
             await tab.go("about:blank")

@@ -13,6 +13,7 @@ function inspect(ref) {
     surroundings: surroundingsOf(element),
     tag: control.localName,
     type: control.localName === "input" ? control.type : "",
+    download: control.matches("a[download]") && control.origin === location.origin,
     cell: control.matches("[role=gridcell]"),
     radio: control.matches("[type=radio],[role$=radio]"),
     checked: isTicked(control),

@@ -250,3 +250,14 @@ async def test_an_embedded_pdf_is_pointed_out_and_not_saved(visit, site, tmp_pat
     said = agent.first.text + (await agent.do("wait", seconds=0.2)).text
     assert all(f'navigate to "{site.url(path)}"' in said for path in ("/a.pdf", "/b.pdf"))
     assert not list(tmp_path.iterdir())
+
+
+@in_browser
+async def test_a_download_link_waits_for_a_slow_server(visit, site, tmp_path):
+    async def export(request):
+        await asyncio.sleep(1)
+        return web.Response(text="Name,Price\nLamp,3.50\n", content_type="text/csv")
+
+    site.pages["/export.csv"] = export
+    agent = await visit("<a href=/export.csv download>Export</a>", download_dir=tmp_path)
+    assert "Lamp | 3.50" in (await agent.click("Export")).text

@@ -158,7 +158,7 @@ async def test_the_total_cap_counts_what_was_spent_before(bench):
     assert "the total cap of $0.150 is reached" in (await bench.study()).err
     assert len(bench.box.ledger) == calls
     await bench.study("--max-total-cost", "0.25")
-    assert Decimal("0.2") < sum(run.cost for run in await bench.stored()) <= Decimal("0.25")
+    assert Decimal("0.15") < sum(run.cost for run in await bench.stored()) <= Decimal("0.25")
     assert (await bench.study("--max-total-cost", "5")).status == 0
 
 

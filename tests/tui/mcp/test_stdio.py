@@ -75,6 +75,7 @@ async def test_an_agent_can_trace_a_bill_to_the_edit_that_caused_it(rig, paper, 
         assert "nonsense" in await refusal(client, "what_if", run=pruning.id, model="nonsense")
         spent = await use("get_spend", search=pruning.id, simulated=True)
         assert spent["total"]["cost_usd"] == spent["groups"][0]["cost_usd"] == listed["cost_usd"]
+        assert (await use("get_table", run=pruning.id))["table_rows"] == 0
         assert (await use("list_studies"))["total"] == 1
         assert (await use("get_study", study="study1"))["finished"] == 4
 
