@@ -33,6 +33,7 @@ def _name(move: Move) -> str:
 def _on_any_page(click: Move) -> Json:
     """Its button, without the page's number or the count that stood beside it."""
     button = dict(click.step["on"])
+    button.pop("columns", None)
     context = [phrase for phrase in button.pop("context", ()) if not any(map(str.isdigit, phrase))]
     return button | {"context": context} if context else button
 

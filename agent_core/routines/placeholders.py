@@ -9,7 +9,7 @@ from agent_core.browser.secrets import NAME
 from storage.records import Json
 
 _PLACEHOLDER = re.compile(r"\{\{\{\{|\{\{\s*(" + NAME + r")\s*\}\}")
-_FIXED = ("do", "role", "fields", "optional", "path")
+_FIXED = ("do", "role", "fields", "optional", "path", "columns")
 _ADDRESSES = ("url", "links")
 
 Change = Callable[[str, bool], str]

@@ -40,9 +40,10 @@ class Template:
         written = changed(step, self.text)
         for target in ("on", "to", "focus"):
             if "context" in written.get(target, ()):
-                written[target]["context"] = self._by_parameter(
-                    written[target]["context"], move.facts[target]
-                )
+                noted = move.facts[target]
+                context = written[target]["context"] = self._by_parameter(written[target]["context"], noted)
+                if columns := {self.text(phrase): at for phrase, at in noted.get("columns", {}).items()}:
+                    written[target]["columns"] = [columns.get(phrase, "") for phrase in context]
         if fixed := {"direction", "how", "key", "file"} & step.keys():
             written |= {name: escaped(step[name], self._secrets) for name in fixed}
         if value := step.get(key):

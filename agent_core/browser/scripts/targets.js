@@ -2,25 +2,57 @@
 
 const RECORD_CLASS = /(^|[\s_-])(card|entry|item|product|result|row|tile)(\s|$)/i;
 const SECTION_TITLE = "h1,h2,h3,h4,h5,h6,[role=heading],legend,caption,summary,dt";
+const ANY_TABLE = "table,[role=table],[role=grid],[role=treegrid]";
 const MOST_PHRASES = { record: 30, block: 8, before: 4 };
 const HIT_ANYWHERE = /^(button|checkbox|combobox|link|menuitem.*|option|radio|switch|tab|treeitem)$/;
 
 // The runs of visible text under `nodes`. Buttons, fields and other rows than the target's say nothing of it.
-function phrasesOf(nodes, target) {
+function runsOf(nodes, target) {
   const around = new Set(ancestry(target));
-  let text = "";
-  const visit = (node) => {
-    if (node.nodeType === Node.TEXT_NODE) text += printable(node.data);
-    if (!isElement(node) || SILENT.has(node.localName) || text.length > 5000) return;
-    const gap = EMPHASIS.has(node.localName) ? "" : "\0";
+  const runs = [{ text: "" }];
+  let length = 0;
+  const visit = (node, holder) => {
+    if (node.nodeType === Node.TEXT_NODE) {
+      runs.at(-1).text += printable(node.data);
+      length += node.length;
+    }
+    if (!isElement(node) || SILENT.has(node.localName) || ++length > 5000) return;
+    const isApart = !EMPHASIS.has(node.localName);
     const isOther = node.matches(ROW) && !around.has(node) && !nodes.includes(node);
     const isSkipped = isOther || isField(node) || roleOf(node) === "button" || getComputedStyle(node).display === "none";
-    text += gap;
-    if (!isSkipped) childrenOf(node).forEach(visit);
-    text += gap;
+    if (isApart) runs.push({ text: "", holder: node });
+    if (!isSkipped) for (const child of childrenOf(node)) visit(child, isApart ? node : holder);
+    if (isApart) runs.push({ text: "", holder });
   };
-  nodes.forEach(visit);
-  return text.toWellFormed().split("\0").map(squeeze).filter(hasWords);
+  for (const node of nodes) visit(node);
+  return runs.map(({ text, holder }) => ({ text: squeeze(text.toWellFormed()), holder })).filter(({ text }) => hasWords(text));
+}
+
+const phrasesOf = (nodes, target) => runsOf(nodes, target).map(({ text }) => text);
+
+// A table's column headings and where they lie, without sorting arrows and counts.
+function headingsOf(table) {
+  const first = [...(table.rows?.[0]?.cells ?? [])];
+  const declared = [...table.querySelectorAll("thead th,thead td,[role=columnheader]")].filter((cell) => cell.closest(ANY_TABLE) === table);
+  const cells = declared.length ? declared : first.every((cell) => cell.localName === "th" || !hasWords(cell.innerText)) ? first : [];
+  return cells
+    .filter((cell) => !cell.querySelector("select"))
+    .map((cell) => ({ box: cell.getBoundingClientRect(), name: squeeze(printable(cell.innerText)).replace(/^\P{L}+|[^\p{L}\p{M}]+$/gu, "") }))
+    .filter(({ name }) => name);
+}
+
+// Where a phrase stands in its record: under a heading, or else in a numbered cell, or else in a kind of element.
+function columnOf(holder, record, headings) {
+  if (!holder || holder === record) return "text";
+  const cell = holder.closest(`td,th,${CELL}`);
+  if (!cell || !encloses(record, cell)) return holder.localName + (marksOf(holder).find((mark) => mark[0] === ".") ?? "");
+  const table = cell.closest(ANY_TABLE);
+  if (!headings.has(table)) headings.set(table, table ? headingsOf(table) : []);
+  const { left, right } = cell.getBoundingClientRect();
+  const all = headings.get(table);
+  const over = all.filter(({ box }) => box.left < (left + right) / 2 && (left + right) / 2 < box.right);
+  const isDistinct = over.some(({ name }) => all.filter((other) => other.name === name).length === 1);
+  return isDistinct ? over.map(({ name }) => name).join(" ") : `cell ${[...cell.parentNode.children].indexOf(cell) + 1}`;
 }
 
 function isRepeated(element) {
@@ -89,7 +121,7 @@ function markupOf(element) {
 }
 
 function candidatesFrom(found) {
-  const holding = new Map();
+  const [holding, headings] = [new Map(), new Map()];
   for (const { element } of found) for (const node of ancestry(element)) holding.set(node, (holding.get(node) ?? 0) + 1);
   return found.map(({ element, ref, name }) => {
     const { node, phrases, kind } = recordAround(element, name, (each) => holding.get(each) > 1);
@@ -99,6 +131,7 @@ function candidatesFrom(found) {
       name,
       kind,
       phrases,
+      columns: phrases.length ? runsOf([node], element).map(({ holder }) => columnOf(holder, node, headings)) : [],
       row: node.parentElement ? [...node.parentElement.children].indexOf(node) : 0,
       under: titlesOver(element, node),
       before: phrasesBefore(element),

@@ -1,9 +1,10 @@
 """Elements of one role and name: which clues tell one from the rest, and which of them fit a description."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import Literal
 
 from agent_core.browser.targets.description import CLUES, Description
@@ -43,6 +44,8 @@ class Candidate:
     """How many siblings come before that."""
     link: str | None
     context: list[str]
+    columns: dict[str, list[str]]
+    """Where each phrase of the context stands."""
     under: list[str]
     after: list[str]
     markup: list[str]
@@ -55,22 +58,32 @@ class Candidate:
             return [mask(phrase) for phrase in found[key] if len(phrase) <= MAX_PHRASE_CHARS]
 
         before = [part for part in _parts(masked("before")) if _is_name(part)]
+        columns = _columns(found, mask)
         return cls(
             found["ref"],
             mask(found["name"]),
             found["kind"],
             found["row"],
             found["link"] and mask(found["link"]),
-            list(dict.fromkeys(_parts(masked("phrases"))))[:MAX_PHRASES],
+            list(columns),
+            columns,
             masked("under"),
             before[-1:],
             masked("markup"),
         )
 
     def fits(self, wanted: Description) -> bool:
-        return self.name == wanted.name and all(
-            phrase in getattr(self, clue) for clue in CLUES for phrase in getattr(wanted, clue)
+        placed = zip(wanted.context, wanted.columns, strict=False)
+        return (
+            self.name == wanted.name
+            and all(phrase in getattr(self, clue) for clue in CLUES for phrase in getattr(wanted, clue))
+            and all(column in self.columns[phrase] for phrase, column in placed if column)
         )
+
+    @property
+    def first_columns(self) -> dict[str, str]:
+        """Those that a description holds it to. A block has no layout that another day would keep."""
+        return {} if self.kind == "block" else {phrase: at[0] for phrase, at in self.columns.items()}
 
 
 def fitting(candidates: Sequence[Candidate], wanted: Description) -> list[Candidate]:
@@ -83,12 +96,18 @@ def describe(role: str, target: Candidate, candidates: Sequence[Candidate]) -> D
     """A record is named even while it has no look-alike, since tomorrow another may stand in its place."""
     rivals = rivals_of(target, candidates)
     clues: Json = {clue: [] for clue in CLUES} | {"context": _naming(target, rivals, role)}
-    described = Description(role=role, name=target.name, **clues)
+    columns = target.first_columns
+
+    def description(clues: Json) -> Description:
+        placed = [columns[phrase] for phrase in clues["context"] if columns]
+        return Description(role=role, name=target.name, columns=placed, **clues)
+
+    described = description(clues)
     for clue, phrase in _clues_by_worth(target):
         rivals = [rival for rival in rivals if rival.fits(described)]
-        if any(phrase not in getattr(rival, clue) for rival in rivals):
-            clues[clue].append(phrase)
-            described = Description(role=role, name=target.name, **clues)
+        narrower = description(more := clues | {clue: [*clues[clue], phrase]})
+        if not all(rival.fits(narrower) for rival in rivals):
+            clues, described = more, narrower
     alike = fitting(candidates, described)
     if len(alike) == 1:
         return described
@@ -137,6 +156,18 @@ def _clues_by_worth(target: Candidate) -> Iterator[tuple[str, str]]:
     yield from (("context", phrase) for phrase in target.context)
     yield from (("after", phrase) for phrase in target.after)
     yield from (("markup", phrase) for phrase in target.markup)
+
+
+def _columns(found: Json, mask: Callable[[str], str]) -> dict[str, list[str]]:
+    """The second phrase in the column `Name` stands in `Name #2`."""
+    columns: dict[str, list[str]] = {}
+    counts = Counter[str]()
+    for phrase, column in zip(found["phrases"], found["columns"], strict=True):
+        name = mask(column)[:MAX_PHRASE_CHARS]
+        for part in _parts([mask(phrase)]) if len(phrase) <= MAX_PHRASE_CHARS else ():
+            counts[name] += 1
+            columns.setdefault(part, []).append(name if counts[name] == 1 else f"{name} #{counts[name]}")
+    return dict(islice(columns.items(), MAX_PHRASES))
 
 
 def _parts(phrases: list[str]) -> list[str]:

@@ -100,5 +100,6 @@ async def _of_place(browser: Browser, frame: Frame, ref: str, exactly: bool) -> 
         # For `save`, which knows the task and the parameters, and so which phrases the user went by.
         "phrases": target.context if described.context else titles_and_codes(target),
         "shared": [phrase for phrase in target.context if phrase in shared],
+        "columns": target.first_columns,
         "link": target.link,
     }

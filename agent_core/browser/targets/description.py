@@ -1,9 +1,10 @@
 """How a run's record and a routine name an element. This is a stored format: only add to it."""
 
 import json
-from typing import Annotated
+from itertools import zip_longest
+from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
 from agent_core.config.files import Table
 from storage.records import Json
@@ -21,6 +22,8 @@ class Description(Table):
     name: str
     context: Phrases = Field(default_factory=list)
     """Phrases of its own row, card or dialog."""
+    columns: Phrases = Field(default_factory=list)
+    """Where each of those stands: its column's heading, or its place in the row. An empty one is anywhere."""
     under: Phrases = Field(default_factory=list)
     """Its column, or the headings of its sections."""
     after: Phrases = Field(default_factory=list)
@@ -33,6 +36,12 @@ class Description(Table):
     at: tuple[int, int] | None = None
     """A point, in pixels from its top left corner."""
 
+    @model_validator(mode="after")
+    def _check_columns(self) -> Self:
+        if self.columns and len(self.columns) != len(self.context):
+            raise ValueError('columns needs one for each phrase of context, or "" for any column')
+        return self
+
     def to_json(self) -> Json:
         return self.model_dump(mode="json", exclude_defaults=True)
 
@@ -40,7 +49,9 @@ class Description(Table):
         words = [self.role, _quoted(self.name)]
         for clue, lead in _IN_WORDS.items():
             if phrases := getattr(self, clue):
-                words += [lead, ", ".join(map(_quoted, phrases))]
+                placed = zip_longest(phrases, self.columns if clue == "context" else ())
+                said = (_quoted(phrase) + (f" in {_quoted(at)}" if at else "") for phrase, at in placed)
+                words += [lead, ", ".join(said)]
         return " ".join(words)
 
 

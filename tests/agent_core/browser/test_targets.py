@@ -87,6 +87,39 @@ async def test_a_button_is_known_by_its_own_record_in_any_layout(days):
         await days.assert_stops(listing(layout, ["Bob", "Ann", "Bob"]), "ambiguous")
 
 
+OWNED = [
+    ("<table><tr><th>Customer<th>Owner<th></tr>{}</table>", "<tr><td>{}<td>{}<td>{}"),
+    ("<table>{}</table>", "<tr><td>{}<td>{}<td>{}"),
+    ("{}", "<div role=row><span role=cell>{}</span> <span role=cell>{}</span> {}</div>"),
+    ("<ul>{}</ul>", "<li>{} - {} {}"),
+    ("<div>{}</div>", "<div class=card><h3>{}</h3><p>{}</p>{}</div>"),
+]
+
+
+async def test_a_row_that_names_the_same_person_in_another_place_is_not_pressed(days):
+    days = await days()
+    for outer, inner in OWNED:
+        bob, ann, cy, swapped = (
+            inner.format(who, owner, button(who))
+            for who, owner in (("Bob", "Dee"), ("Ann", "Eve"), ("Cy", "Bob"), ("Dee", "Bob"))
+        )
+        for first_day in (bob + ann, bob):
+            await days.show(outer.format(first_day))
+            await days.record("click", ref=days.ref("Delete"))
+            await days.assert_stops(outer.format(ann + cy + swapped), "missing")
+            assert (await days.replay(outer.format(cy + bob))).title == "Bob", days.wanted
+
+
+async def test_a_column_is_known_by_its_heading_wherever_it_stands(days):
+    days = await days()
+    cy = f"<tr><td>Cy<td>Bob<td>{button('Cy')}"
+    await days.show(OWNED[0][0].format(f"<tr><td>Bob<td>Dee<td>{button('Bob')}{cy}"))
+    await days.record("click", ref=days.ref("Delete"))
+    rows = f"<tr><td>Bob<td>1<td>Cy<td>{button('Cy')}<tr><td colspan=2>Dee<td>Bob<td>{button('Bob')}"
+    moved = f"<table><thead><tr><th>Owner<th>Age<th>Customer ▲<th><tbody>{rows}</table>"
+    assert (await days.replay(moved)).title == "Bob"
+
+
 async def test_the_only_row_of_one_day_is_not_the_only_row_of_the_next(days):
     days = await days()
     for layout in ("rows", "items", "cards"):

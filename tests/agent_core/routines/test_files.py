@@ -73,6 +73,7 @@ def test_a_doubtful_csv_is_refused(routine, csv, words):
         ('"type"', '"typ"', [], "step[1]: a step cannot do 'typ' (did you mean 'type'?)"),
         ("\ntext =", "\ntxt =", [], "step[1]: type: "),
         ("\ntext =", '\nref = "e1"\ntext =', [], "in place of ref"),
+        ("context", 'columns = ["A", "B"], context', [], "one for each phrase"),
         ("context", "contxt", [], "did you mean 'context'"),
         ('"Ann"', "3.50", [], "quotation marks"),
         ("PASSWORD", "UNSET_NAME", ["city=a"], "UNSET_NAME: that environment variable is not set"),

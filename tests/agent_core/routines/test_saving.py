@@ -192,6 +192,17 @@ def test_a_typed_value_is_a_parameter_wherever_it_comes_up_again(tmp_path):
     assert spec.task == 'Pay A&"B 2 times, for May.'
 
 
+def test_each_phrase_that_is_saved_keeps_its_column(tmp_path):
+    record = Record("Pay Bob Li for May.").type("Name", "Bob Li")
+    record.button("Pay", context=["Order 2", "Bob Li"]).button("Pay", context=["Order 2"], phrases=["May"])
+    for action in record.actions[-2:]:
+        action.facts["on"]["columns"] = {"Order 2": "Order", "Bob Li": "Customer", "May": "Month"}
+    write_routine(record.saved.routine, file := tmp_path / "pay.toml")
+    _, person, order = steps_of(replay_specs(file, [{"name": "Cy"}], {}, {})[0])
+    assert str(person.on) == 'button "Pay" with "Cy" in "Customer"'
+    assert str(order.on) == 'button "Pay" with "Order 2" in "Order", "May" in "Month"'
+
+
 @pytest.mark.parametrize("text", ["{{name}}", "{{{x}}} {{", "a\\\"'''\n\t\x7f\u202e é😀", "[[step]]"])
 def test_any_text_comes_back_from_the_file_as_it_was(text, tmp_path):
     routine = Record(text).button(text).type("Note", text).saved.routine
