@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from agent_core.browser.collecting.nodes import TITLE, Node
 from agent_core.browser.collecting.patterns import is_labelled_line
@@ -65,6 +65,9 @@ class Labels:
                     section = Section(plain(self._words(heading))[:200], is_boxed)
         return self._sections.get(node, Section())
 
+    def is_label(self, node: Node) -> bool:
+        return _is_marked(node) or self._words(node).endswith((":", "："))
+
     def _words(self, node: Node) -> str:
         return self._text[node.start : node.end]
 
@@ -96,8 +99,8 @@ class Labels:
             return None
         if len(text) > MAX_LABEL or not _WORD.search(text):
             return None
-        is_marked = source and (source.tag in _LABEL_TAGS or any(map(_LABEL_MARK.search, source.step.marks)))
-        return Label(plain(text), source, bool(is_marked) or text.rstrip().endswith((":", "：")))
+        is_marked = source is not None and _is_marked(source)
+        return Label(plain(text), source, is_marked or text.rstrip().endswith((":", "：")))
 
     def _label_table(self, some_row: Node) -> None:
         """Under headings, a cell has its column and its row's first cell. Else it has the cell before it."""
@@ -125,6 +128,19 @@ class Labels:
                 name = plain(" ".join(dict.fromkeys(headings.get(column, []))))
                 key = plain(self._words(first))[:200] if first and first is not cell else None
                 self._labels[cell] = [Label(key, first, True, name)]
+
+
+def alike_around(node: Node) -> tuple[list[Node], list[Node]]:
+    """The unbroken runs of its own kind of element before it and after it, nearest first."""
+    siblings, kind = node.parent.children if node.parent else [node], node.step.kind()
+    at = siblings.index(node)
+    sides = siblings[:at][::-1], siblings[at + 1 :]
+    before, after = (list(takewhile(lambda one: one.step.kind() == kind, side)) for side in sides)
+    return before, after
+
+
+def _is_marked(node: Node) -> bool:
+    return node.tag in _LABEL_TAGS or any(map(_LABEL_MARK.search, node.step.marks))
 
 
 def _tags(node: Node) -> set[str]:

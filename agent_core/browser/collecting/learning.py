@@ -8,12 +8,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from agent_core.browser.collecting import paths, patterns
-from agent_core.browser.collecting.labels import Label
-from agent_core.browser.collecting.nodes import TITLE, Node
+from agent_core.browser.collecting.labels import MAX_LABEL, Label, alike_around, plain
+from agent_core.browser.collecting.nodes import TITLE, Node, is_margin
 from agent_core.browser.collecting.outline import Outline
 from agent_core.browser.collecting.paths import Path, Step
 from agent_core.browser.collecting.places import Place, is_subject, likeliest
-from agent_core.browser.collecting.reading import groups, spans, values
+from agent_core.browser.collecting.reading import groups, is_paired, spans, values
 from agent_core.browser.collecting.step import ANY_SECTION, Anchor
 
 MAX_ANCHORS = 6
@@ -36,7 +36,8 @@ def learn(by_field: dict[str, list[Place]], samples: Sequence[Outline]) -> dict[
     for field, places in chosen.items():
         page = places[0].page
         varying = [*(others[0].text for others in chosen.values()), *map(page.words, page.titles)]
-        found = {place: _Learner(field, place, varying).anchor(samples) for place in places[:MAX_ANCHORS]}
+        others = [place for name in chosen if name != field for place in chosen[name]]
+        found = {one: _Learner(field, one, varying, others).anchor(samples) for one in places[:MAX_ANCHORS]}
         if len(samples) > 1 and places[0].opens_title and is_subject(by_field[field]):
             # A place that no other page has is one more mention of it.
             found = {
@@ -57,11 +58,15 @@ def learn(by_field: dict[str, list[Place]], samples: Sequence[Outline]) -> dict[
 class _Learner:
     """Drafts anchors from the surest kind down, and takes the first that finds just this place."""
 
-    def __init__(self, field: str, place: Place, varying: list[str]) -> None:
+    def __init__(self, field: str, place: Place, varying: list[str], others: list[Place]) -> None:
         self._name = patterns.words_in(field)
         self._place, self._page = place, place.page
         self._labels = place.page.labels
         self._varying = varying
+        # A scale that is a field too may vary, since the table then shows it.
+        unit, end = patterns.unit_in(place.around[1]) if place.text[-1].isdigit() else "", place.span[1]
+        is_field = any(one.page is place.page and end <= one.span[0] < end + len(unit) for one in others)
+        self._unit = "" if is_field else unit
 
     def anchor(self, samples: Sequence[Outline]) -> Anchor | None:
         for cell, draft in self._drafts():
@@ -102,9 +107,11 @@ class _Learner:
     def _parts(self) -> Iterator[tuple[Node, Draft]]:
         """An element, and how the value is cut from its text."""
         place, (start, end) = self._place, self._place.span
-        wholes, holder = place.wholes, place.holder
+        wholes, holder, unit = place.wholes, place.holder, self._unit
+        if any("label" in node.facts for node in wholes):  # a form's field is read whole
+            unit = ""
         is_marked = any(node.step.marks or "label" in node.facts for node in wholes)
-        if wholes and (is_marked or place.line == place.span):
+        if wholes and not unit and (is_marked or place.line == place.span):
             named = (node for node in wholes if any(map(self._names, node.step.marks)))
             ranked = [
                 *(node for node in wholes if node.is_heading or "label" in node.facts),
@@ -116,7 +123,9 @@ class _Learner:
             if place.line == place.span:
                 return
         node = next(
-            one for one in holder.lineage() if not one.parent or (one not in wholes and _holds_line(one))
+            one
+            for one in holder.lineage()
+            if not one.parent or (one not in wholes and _holds_line(one) and one.end >= end + len(unit))
         )
         if "\n" in self._page.text[start:end]:
             first = next((one for one in node.children if one.start == start and not one.is_empty), None)
@@ -126,27 +135,40 @@ class _Learner:
         else:
             whole, line = {}, (max(node.start, place.line[0]), min(node.end, place.line[1]))
         owner = node.parent if node.tag == "line" and node.parent else node
-        before, after = self._page.flat[line[0] : start], self._page.flat[end : line[1]]
+        before, after = self._page.flat[line[0] : start], self._page.flat[end + len(unit) : line[1]]
         trailing = next((one for one in node.children if one.start >= end and not one.is_empty), None)
-        if trailing and trailing.start <= end + 1 and (trailing.step.classes or trailing.tag in _ASIDES):
+        is_aside = trailing and (trailing.step.classes or trailing.tag in _ASIDES)
+        if trailing and trailing.start <= end + 1 and is_aside and not unit:
             until: Draft = {"until": str(trailing.step.kind())}
             texts = patterns.learn(before, place.text, "", self._varying) if before else [(None, None)]
             yield from ((node, until | {"split": split, "text": text}) for split, text in texts)
-        for split, text in patterns.learn(before, place.text, after, self._varying):
-            yield owner, whole | {"split": split, "text": text}
-        if wholes and not is_marked:
+        learnt = patterns.learn(before, place.text, after, self._varying, unit)
+        yield from ((owner, whole | {"split": split, "text": text}) for split, text in learnt)
+        if patterns.has_colon(place.text):  # so in this field a colon begins no other label
+            yield from ((node, {"take": "all", "text": text}) for split, text in learnt if not split)
+        if wholes and not is_marked and not unit:
             yield wholes[-1], {}
 
     def _labelled(self, cell: Node, label: Label, node: Node, part: Draft) -> Iterator[tuple[Node, Draft]]:
         draft = part | {"label": label.text, "column": label.column, "path": self._path(cell, is_cell=True)}
         if cell.span != node.span and not (label.is_certain and part.get("text") and node.is_block):
             draft["inside"] = paths.spell(tuple(map(self._step, node.path_from(cell))))
+        draft["other_labels"] = self._other_labels(cell, label)
         is_record = label.column and not (self._names(label.text) or _is_generic(label.column))
         if is_record and not (label.source and "header" in label.source.facts):
             yield cell, draft | {"label": None}  # fits only if the table has one row
         yield cell, draft
         if not part and self._is_paragraph(node):
             yield cell, draft | {"take": "first"}
+
+    def _other_labels(self, cell: Node, label: Label) -> tuple[str, ...]:
+        """Those of a run of like elements in which labels and values take turns."""
+        before, after = alike_around(cell)
+        if not before or label.source is not before[0] or "columns" in cell.facts or is_margin(cell):
+            return ()
+        texts = (plain(self._page.words(one)) for one in (*before[2::2], *after[:-1:2]))
+        found = tuple(text for text in texts if 0 < len(text) <= MAX_LABEL and text not in self._varying)
+        return found if is_paired(self._page, cell, found) else ()
 
     def _is_label(self, cell: Node, label: Label) -> bool:
         source = label.source

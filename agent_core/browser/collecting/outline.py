@@ -86,6 +86,9 @@ class Outline:
     def _write(self, text: str) -> None:
         self._leave_gap(" " * text[:1].isspace())
         if words := " ".join(text.split()):
+            is_after_digit = not self._gap and self._length and self._pieces[-1][-1].isdigit()
+            if is_after_digit and any("raised" in node.facts for node in self._unstarted):
+                self._gap = "^"  # or $4<sup>99</sup> would be $499
             for node in self._unstarted:
                 node.start = self._length + len(self._gap)
             self._unstarted.clear()

@@ -14,6 +14,10 @@ _HOLE = re.compile(r"\{(number|text)\}")
 _TOKEN = re.compile(r"\{number\}|\{text\}|[^\W\d_]+|\s+|.", re.DOTALL)
 _DASH = r" [-–—] |, "
 _ANOTHER_LABEL = re.compile(rf"(?:[{SEPARATORS},]|\.\s)\s*[^\W\d][\w ]{{0,30}}: ")
+_SCALE = re.compile(
+    rf"(?: ?[^\W\d]+)? ?\(?(?:/|\b(?:out of|of|per|von|sur|de|su|van)\b) ?{NUMBER}", re.IGNORECASE
+)
+_SHORT_UNIT = re.compile(r" ?[^\W\d]{1,3}$")
 
 
 def checked(pattern: str) -> str:
@@ -35,6 +39,17 @@ def is_number(text: str) -> bool:
 
 def is_labelled_line(text: str) -> bool:
     return bool(re.match(r"[^:.\n]{1,40}[:：]\s*[^\s\d/]|[^:.\n]{0,39}[^\d:][:：]\s*\d", text))
+
+
+def has_colon(text: str) -> bool:
+    """One that may end a label, unlike those of 10:30 and https://."""
+    return bool(re.search(r"[:：](\s|$)|[^\W\d_][:：](?![/:])", text))
+
+
+def unit_in(after: str) -> str:
+    """The start of what follows a number, if it is a scale or a unit, such as ` out of 5` or ` kg`."""
+    found = _SCALE.match(after) or _SHORT_UNIT.match(after)
+    return found[0] if found else ""
 
 
 def shape_of(text: str) -> str:
@@ -91,24 +106,28 @@ def generalised(text: str, varying: Iterable[str]) -> str:
     return re.sub(rf"(?<![\w.,]){NUMBER}", "#", text)
 
 
-def learn(before: str, value: str, after: str, varying: list[str]) -> list[tuple[str | None, str]]:
-    """Separators and patterns that fit `before + value + after`, the most general first."""
+def learn(
+    before: str, value: str, after: str, varying: list[str], unit: str = ""
+) -> list[tuple[str | None, str]]:
+    """Separators and patterns that fit `before + value + unit + after`, the most general first."""
     hole = "{number}" if is_number(value) and not before.rstrip().endswith((":", "：")) else "{text}"
+    hole += unit  # kept to the letter
     is_label = before.rstrip().endswith((":", "："))
     found: list[tuple[str | None, str]] = []
     opening, closing = re.search(r"\(([^()]*)$", before), re.match(r"[^()]*\)", after)
-    if opening and closing and words_in(opening[1] + closing[0]):
+    if opening and closing and words_in(opening[1] + unit + closing[0]):
         found.append((None, f"*({generalised(opening[1], varying)}{hole}{generalised(closing[0], varying)}*"))
     for separator in SEPARATORS:
         left, right = before.rpartition(separator)[2].lstrip(), after.partition(separator)[0].rstrip()
-        if separator in before + after and separator not in value and words_in(left + right):
+        if separator in before + after and separator not in value and words_in(left + unit + right):
             found += [(separator, one) for one in _plain(left, hole, right, varying, is_label)]
     if not is_label:  # the other parts of such a line are other values
         before = re.sub(rf"[^{SEPARATORS}]+(?=[{SEPARATORS}])", "*", before)
     after = re.sub(rf"(?<=[{SEPARATORS}])[^{SEPARATORS}]+", "*", after)
     found += [(None, one) for one in _plain(before, hole, after, varying, is_label)]
     if is_number(value) and words_in(before) and re.match(rf" \(|{_DASH}", after):
-        found.insert(0, (None, f"{before if is_label else generalised(before, varying)}{{number}}*"))
+        rest = f"{unit}{after[: 1 + (after[0] == ' ')]}*" if unit else "*"
+        found.insert(0, (None, f"{before if is_label else generalised(before, varying)}{{number}}{rest}"))
     return [(split, one) for split, one in dict.fromkeys(found) if one.count("*") <= MAX_WILDCARDS]
 
 
@@ -127,7 +146,8 @@ def loosened(pattern: str) -> str:
         before = f"*{dash[1]}{dash[2]}"
     elif len(words := before.split(" ")) > 3 and not before.rstrip().endswith(":"):
         before = f"{words[0]} * {' '.join(words[-2:])}"
-    if near := re.match(rf"(?:{_DASH})(?:[\w ]{{1,30}}:)?| \(|\W*\w+ ", after):
-        after = near[0] + "*"
+    unit = unit_in(after)
+    if near := re.match(rf"(?:{_DASH})(?:[\w ]{{1,30}}:)?| \(|\W*\w+ ", after[len(unit) :]):
+        after = unit + near[0] + "*"
     loose = f"{before}{{{hole}}}{after}"
     return loose if loose.count("*") <= MAX_WILDCARDS else pattern

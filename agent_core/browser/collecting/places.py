@@ -109,7 +109,8 @@ class Place:
 def places_of(page: Outline, value: str, *, fragment: bool) -> list[Place]:
     """White space does not count, and case only if the page has the value in the case given."""
     characters = "".join(value.replace("~~", "").split())
-    pattern = r"\s?".join(map(re.escape, characters))
+    # Raised cents, which the page's text has as 4^99, may be given as 499 or 4.99.
+    pattern = r"[\s^]?".join(f"[{c}^]" if c in ".," else re.escape(c) for c in characters)
     for in_fragment in dict.fromkeys((fragment, False)):
         for flags in (re.NOFLAG, re.IGNORECASE):
             found: list[Place] = []

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from agent_core.browser.collecting import paths, patterns
-from agent_core.browser.collecting.labels import Label, Labels
+from agent_core.browser.collecting.labels import Label, Labels, alike_around, plain
 from agent_core.browser.collecting.nodes import Node, Span, is_margin
 from agent_core.browser.collecting.outline import Outline
 from agent_core.browser.collecting.step import ANY_SECTION, Anchor
@@ -92,10 +92,20 @@ def groups(page: Outline, anchor: Anchor) -> list[list[Node]]:
         label = _label_of(labels, node, anchor) if is_labelled else None
         if label and not label.is_certain and page.words(node) in map(page.words, page.titles):
             continue  # such as the end of a breadcrumb trail that is shorter than the example's
+        if label and anchor.other_labels and not is_paired(page, node, anchor.other_labels):
+            continue
         if (label or not is_labelled) and _in_section(labels, node, anchor):
             source = (label.source or node) if label else None
             by_label.setdefault(source, []).extend(_inside(node, anchor))
     return [kept for nodes in by_label.values() if (kept := [node for node in nodes if not node.is_empty])]
+
+
+def is_paired(page: Outline, node: Node, other_labels: tuple[str, ...]) -> bool:
+    """Where labels and values look alike, a value is no known label, and whole pairs lead to the next one."""
+    known = {label.casefold() for label in other_labels}
+    run = [node, *alike_around(node)[1]]
+    ends = (at for at, one in enumerate(run) if plain(page.words(one)).casefold() in known)
+    return next(ends, len(run)) % 2 == 1
 
 
 def _label_of(labels: Labels, node: Node, anchor: Anchor) -> Label | None:
@@ -116,7 +126,7 @@ def _laid_out_otherwise(page: Outline, anchor: Anchor) -> Iterator[Node]:
     labels = page.labels
     for node in page.root.descendants():
         label = _label_of(labels, node, anchor)
-        if label and label.is_certain and not is_margin(node) and node.parent:
+        if label and label.is_certain and not labels.is_label(node) and not is_margin(node) and node.parent:
             box = list(node.lineage())[: 6 if node.tag == "td" else 3]
             around = next(one for one in box[::-1] if one.parent)
             if not any("href" in one.facts for one in around.descendants()):
@@ -159,10 +169,20 @@ def _parts(page: Outline, node: Node, anchor: Anchor) -> Iterator[Span]:
             or not node.is_block
             or node in (block, block.tag == "line" and block.parent)
         )
+        if anchor.take != "all" and _runs_into_label(page, first, span):
+            continue
         # Else "Colour {text}" would find "family blue" in <b>Colour family</b> blue.
         begun_in = page.holder(span[0], span[0] + 1)
         if is_own and not (begun_in.start < span[0] and begun_in.end < span[1] and anchor.take != "all"):
             yield span
+
+
+def _runs_into_label(page: Outline, line_start: int, span: Span) -> bool:
+    """After a label in plain text, a second colon may end another, as in `Colour: red Size: M`."""
+    before = page.flat[line_start : span[0]].rstrip()
+    if not before.endswith((":", "：")) or not patterns.has_colon(page.flat[slice(*span)]):
+        return False
+    return page.holder(line_start + len(before) - 1, line_start + len(before)).end > span[0]
 
 
 def _pieces(page: Outline, start: int, end: int, separator: str | None) -> Iterator[Span]:

@@ -21,6 +21,8 @@ class Anchor(Table):
 
     label: Words | None = None
     """The words that the value stands beside or under."""
+    other_labels: tuple[Words, ...] = ()
+    """Where labels and values are like elements in a row, the labels that are not to be taken for a value."""
     column: Words | None = None
     section: Words = ""
     """The heading that it comes under, other than the page's title."""

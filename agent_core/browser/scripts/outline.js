@@ -52,7 +52,23 @@ function inLines(children) {
   });
 }
 
+// As the cents of a price often are.
+function isRaised(element, style) {
+  if (style.display !== "inline" || !/^\d/.test(element.textContent) || !element.parentElement) return false;
+  const isSmaller = parseFloat(style.fontSize) < parseFloat(getComputedStyle(element.parentElement).fontSize);
+  return isSmaller || /super|top/.test(style.verticalAlign) || (style.position === "relative" && parseFloat(style.top) < 0);
+}
+
+// A block that waits to fade in, as on scrolling, is content. So is a field that the page draws in its own way.
+function isTransparent(element, style) {
+  if (style.opacity !== "0" || element === document.body || isField(element)) return false;
+  const isInFlow = !/^inline/.test(style.display) && !/absolute|fixed/.test(style.position);
+  const moves = parseFloat(style.transitionDuration) > 0 || style.animationName !== "none" || style.transform !== "none";
+  return !(isInFlow && moves);
+}
+
 class Outliner {
+  transparent = false; // within an element that is
   generators = generatorsOfText();
   target = document.querySelector(":target");
 
@@ -72,7 +88,11 @@ class Outliner {
       facts.href = element.href;
       facts.hint = squeeze(`${element.rel} ${declaredName(element)}`);
     }
+    if (isRaised(element, style)) facts.raised = true;
+    const wasTransparent = this.transparent;
+    this.transparent ||= isTransparent(element, style);
     const children = this.content(element, style, display, facts, depth);
+    this.transparent = wasTransparent;
     const lines = inLines(children);
     if (lines) facts.block = true;
     return [tag, marksOf(element), facts, lines ?? children];
@@ -80,7 +100,7 @@ class Outliner {
 
   content(element, style, display, facts, depth) {
     const tag = element.localName;
-    const visible = style.visibility === "visible";
+    const visible = style.visibility === "visible" && !this.transparent;
     if (style.contentVisibility === "hidden") return [];
     if (/^(input|select|textarea)$/.test(tag)) {
       if (!visible || [null, "button"].includes(roleOf(element))) return [];

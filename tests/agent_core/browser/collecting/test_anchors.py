@@ -108,6 +108,11 @@ def module(name, other):
     return f"<h1><code>{name}</code> — Tools</h1><p>The <code>{other}</code> module has many uses.{uses}"
 
 
+def flat(words, label="<div>"):
+    cells = (f"{label if word.istitle() else '<div>'}{word}</div>" for word in words.split())
+    return f"<div>{''.join(cells)}</div>"
+
+
 # A field, its value on the first page, that page, and then each other page with its cell.
 CASES = {
     "part of a line": (
@@ -370,6 +375,77 @@ CASES = {
     ),
     "an icon": ("active", "True", rows("Active=<img alt=True>"), {rows("Active=<img alt=False>"): "False"}),
     "hidden text": ("price", "3", rows("Price=3"), {rows("Price=<i hidden>9</i> 4\n  EUR"): "4 EUR"}),
+    "flat pairs that lack a value": (
+        "colour",
+        "red",
+        flat("Colour red Size big Price 3"),
+        {
+            flat("Colour Size big Price 3"): None,
+            flat("Colour Size Price 3"): None,
+            flat("Colour Weight 2 Price 3"): None,
+            flat("Price 3 Colour Weight 2"): None,
+            flat("Size Colour blue Weight 2 Price"): "blue",
+        },
+    ),
+    "flat marked labels and no value": (
+        "colour",
+        "red",
+        flat("Colour red Size big", "<div class=label>"),
+        {flat("Colour Size", "<div class=label>"): None, flat("Colour Size big", "<div class=label>"): None},
+    ),
+    "labels with no separator": (
+        "colour",
+        "red",
+        "<p>Colour: red Size: M",
+        {"<p>Colour: blue Weight: 2 Size: M": None, "<p>Colour: deep blue Size: M": "deep blue"},
+    ),
+    "a label that the example's line lacks": (
+        "colour",
+        "red",
+        "<p>Colour: red",
+        {"<p>Colour: blue Size: M": None, "<p>Colour: Size: M": None, "<p>Colour: blue Size:M": None},
+    ),
+    "a colon in the example": ("title", "Tea: A life", "<p>Title: Tea: A life", {"<p>Title: A: B": "A: B"}),
+    "a colon after a marked label": (
+        "title",
+        "Tea",
+        "<p><b>Title:</b> Tea",
+        {"<p><b>Title:</b> Green tea: A life": "Green tea: A life"},
+    ),
+    "a time": ("opens", "9:00", "<p>Opens: 9:00", {"<p>Opens: 10:30": "10:30"}),
+    "raised cents": (
+        "price",
+        "$3",
+        rows("Price=$3"),
+        {
+            rows("Price=$4<sup>99</sup>"): "$4^99",
+            rows("Price=$4<span style='position:relative;top:-4px'>99</span>"): "$4^99",
+            rows("Price=$4<small>99</small>"): "$4^99",
+            rows("Price=$4.<sup>99</sup>"): "$4.99",
+            rows("Price=$<b>4</b><span>99</span>"): "$499",
+        },
+    ),
+    "raised cents in a number": ("price", "3", rows("Price=$3"), {rows("Price=$4<sup>99</sup>"): None}),
+    **{
+        f"raised cents given as {value}": (
+            "price",
+            value,
+            rows("Price=$4<sup>99</sup>"),
+            {rows("Price=$5<sup>25</sup>"): "$5^25"},
+        )
+        for value in ("$499", "$4.99")
+    },
+    "transparent text": (
+        "price",
+        "3",
+        rows("Price=3"),
+        {
+            rows("Price=<span style='opacity:0'><b>9</b></span>4"): "4",
+            rows("Price=4<div style='opacity:0;position:absolute;transition:opacity 1s'>Copied</div>"): "4",
+            rows("Price=<div style='opacity:0'>9</div>"): None,
+            rows("Price=<div style='opacity:0;transition:opacity 1s'>5</div>"): "5",
+        },
+    ),
     "still loading": ("price", "3", rows("Price=3"), {rows("Price=Loading…"): None}),
 }
 
@@ -378,6 +454,34 @@ CASES = {
 async def test_a_cell_is_right_or_null(outline, case):
     name, value, first, others = CASES[case]
     assert await read(outline, {name: value}, [first, *others]) == [(cell,) for cell in others.values()]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{} out of {}",
+        "Rating: {}/{}",
+        "Rated {} (out of {})",
+        "Good ({} stars of {})",
+        "<span class=rating>{}</span> out of {}",
+        "{} <small>out of {}</small>",
+        "{} per {} g",
+    ],
+)
+async def test_a_number_on_another_scale_is_null(outline, form):
+    first, same, *others = ("<p>" + form.format(*pair) for pair in ((4.5, 5), (2, 5), (3, 10), (7, 50)))
+    assert await read(outline, {"rating": "4.5"}, [first, same, *others]) == [("2",), (None,), (None,)]
+    assert await read(outline, {"rating": "4.5"}, [first, *others]) == [(None,), (None,)]
+
+
+async def test_a_scale_that_is_collected_too_may_vary(outline):
+    pages = ["<p>3 of 12 seats", "<p>4 of 20 seats"]
+    assert await read(outline, {"taken": "3", "all": "12"}, pages) == [("4", "20")]
+
+
+async def test_a_number_in_another_unit_is_null(outline):
+    pages = [f"<p><b class=weight>{n}</b> {unit}" for n, unit in ((2, "kg"), (3, "kg"), (4, "lb"))]
+    assert await read(outline, {"weight": "2"}, pages) == [("3",), (None,)]
 
 
 async def test_a_null_cell_says_why(outline):
