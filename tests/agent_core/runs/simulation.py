@@ -93,9 +93,10 @@ class Process:
         self.runner = self.do(self._held.enter_async_context(runner))
 
     def do(self, work):
-        result = self._loop.run_until_complete(work)
-        self.turn(0)
-        return result
+        try:
+            return self._loop.run_until_complete(work)
+        finally:
+            self.turn(0)
 
     def turn(self, times):
         """Turn the loop so often, and then on until it holds no lock on the database."""
