@@ -13,7 +13,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -24,7 +24,6 @@ from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,
     invariant,
-    precondition,
     rule,
     run_state_machine_as_test,
 )
@@ -65,6 +64,20 @@ def setup_for(model):
     spec = RunSpec("Find it.", model, base_url="http://127.0.0.1:1/v1", screenshots="off", sandbox={})
     setup = prepare(spec, Config())
     return replace(setup, spec=replace(spec, sandbox=None)) if model == SONNET else setup  # for the budget
+
+
+def only_if(condition):
+    """In place of a precondition, which must not depend on the outcome of a race, as a run's state does."""
+
+    def decorate(step):
+        @wraps(step)
+        def guarded(self, *given, **drawn):
+            if condition(self):
+                step(self, *given, **drawn)
+
+        return guarded
+
+    return decorate
 
 
 class Runners(RuleBasedStateMachine):
@@ -169,12 +182,12 @@ class Runners(RuleBasedStateMachine):
         self.file.row_factory = sqlite3.Row
         self.start([(SONNET, limits), (SONNET, limits), (LOCAL, limits)], total, rounds)
 
-    @precondition(lambda self: len(self.live()) < 3)
     @rule(
         runs=st.lists(st.tuples(st.sampled_from([SONNET, SONNET, LOCAL]), LIMITS), min_size=2, max_size=4),
         total=COSTS,
         rounds=ROUNDS,
     )
+    @only_if(lambda self: len(self.live()) < 3)
     def start(self, runs, total, rounds):
         process = self.an_awake_process(total)
 
@@ -187,8 +200,8 @@ class Runners(RuleBasedStateMachine):
         self.settle()
         self.reply(rounds)
 
-    @precondition(lambda self: self.waiting_calls())
     @rule(rounds=ROUNDS)
+    @only_if(lambda self: self.waiting_calls())
     def reply(self, rounds):
         for kinds in rounds:
             for call, kind in zip(self.waiting_calls(), kinds, strict=False):
@@ -197,36 +210,36 @@ class Runners(RuleBasedStateMachine):
                     self.fault(kind, [call.run_id])
             self.settle()
 
-    @precondition(lambda self: self.live())
     @rule(pick=PICK)
+    @only_if(lambda self: self.live())
     def kill(self, pick):
         self.killed.add(run_id := self.order(pick, "kill"))
         self.fault("kill", [run_id])
         self.settle()
 
-    @precondition(lambda self: self.live())
     @rule(pick=PICK, kind=st.sampled_from(["pause", "continue", "continue", "note"]))
+    @only_if(lambda self: self.live())
     def steer(self, pick, kind):
         self.order(pick, kind, "Hurry.")
         self.settle()
 
-    @precondition(lambda self: self.live())
     @rule(pick=PICK, limits=LIMITS)
+    @only_if(lambda self: self.live())
     def change_limits(self, pick, limits):
         value = json.dumps({"steps": limits.steps, "tokens": limits.tokens, "cost": str(limits.cost)})
         self.limits[self.order(pick, "limits", value)] = limits
         self.settle()
 
-    @precondition(lambda self: self.live())
     @rule(
         pick=PICK, kind=st.sampled_from(["limits", "limits", "unheard-of"]), value=st.sampled_from(MALFORMED)
     )
+    @only_if(lambda self: self.live())
     def malformed_order(self, pick, kind, value):
         self.fault("malformed order", [self.order(pick, kind, value)])
         self.settle()
 
-    @precondition(lambda self: self.awake())
     @rule(turns=st.integers(0, 40), seconds=st.sampled_from([4, 11, 7200]), crash=st.booleans())
+    @only_if(lambda self: self.awake())
     def suspend_or_crash(self, turns, seconds, crash):
         """At any point between a reply and the next call."""
         process = self.awake()[0]
@@ -241,14 +254,14 @@ class Runners(RuleBasedStateMachine):
         self.skipped += seconds
         self.settle()
 
-    @precondition(lambda self: len(self.awake()) < len(self.processes))
     @rule()
+    @only_if(lambda self: len(self.awake()) < len(self.processes))
     def wake(self):
         next(process for process in self.processes if process.is_suspended).is_suspended = False
         self.settle()
 
-    @precondition(lambda self: self.limits)
     @rule(pick=PICK, limits=LIMITS, total=COSTS)
+    @only_if(lambda self: self.limits)
     def resume(self, pick, limits, total):
         process = self.an_awake_process(total)
         runs = process.do(queries.search_runs(process.writer.database))
@@ -289,7 +302,7 @@ class Runners(RuleBasedStateMachine):
 def explore(examples, number):
     options = settings(
         max_examples=examples,
-        stateful_step_count=25,
+        stateful_step_count=40,
         deadline=None,
         database=None,
         phases=[Phase.generate],
