@@ -89,6 +89,7 @@ class Browsing:
 
     def _clock(self) -> float:
         """The run's own, which stands still while an action waits for approval."""
+        self._state.skip_suspension()
         return self._state.run.elapsed(time.time())
 
     def _action(self, position: int, name: str, arguments: str) -> Action:

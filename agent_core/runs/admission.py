@@ -67,6 +67,7 @@ def limit_without_room(run: Run, call: WorstCase) -> str | None:
 
 def last_call_stop(state: RunState, call: WorstCase) -> Stop | None:
     """The limit that might not allow another call after this one, if there is one."""
+    state.skip_suspension()
     run, prompt = state.run, call.prompt
     answer = replace(call, prompt=prompt + min(STEP_GROWTH, prompt // 2), output=ANSWER_OUTPUT)
     for limit, amount in _in_force(state, call).items():

@@ -1,6 +1,7 @@
 """The one admission path, as the agent and the proxy both meet it."""
 
 import asyncio
+import time
 from decimal import Decimal
 
 import pytest
@@ -87,3 +88,13 @@ async def test_a_call_that_broke_off_counts_at_its_worst_but_shows_its_estimate(
     broken, whole = await rig.calls(run)
     assert broken.worst_cost > Decimal("0.16") > broken.cost  # 16,384 tokens at $10 a million
     assert (whole.worst_cost, run.worst_cost) == (whole.cost, broken.worst_cost + whole.cost)
+
+
+async def test_a_suspension_does_not_make_the_next_call_the_last(rig, monkeypatch):
+    await rig.serve()
+    state = RunState(rig.writer, a_run("slept", calls=1, limits=Limits(seconds=3600.0)))
+    state.start_clock()
+    woken = time.time() + 7200
+    monkeypatch.setattr(time, "time", lambda: woken)
+    worst = WorstCase(1000, 100, Prices("test", Rates(*map(Decimal, (1, 10, 1, 1, 1)))))
+    assert admission.last_call_stop(state, worst) is None
