@@ -28,16 +28,16 @@ def ref(request, role_and_name):
     return next(found[1] for page in pages if (found := re.search(rf"\[(\w+)\] {role_and_name}", page)))
 
 
-@pytest.mark.parametrize(("model", "most"), [(SOL, 0.8), (SONNET, 1.0)])
-async def test_45_steps_read_85_percent_from_cache_and_auto_costs_less(model, most):
+async def test_45_steps_read_85_percent_from_cache_and_auto_costs_less():
+    """On Claude this takes another minute, so bench_policies has that case."""
     async with Sandbox() as box:
         policies = ("--policy", "batch-20:1", "--policy", "auto")
-        done = await cachewatch("run", shop_task(42), *against(box, model), *policies, "--json")
+        done = await cachewatch("run", shop_task(42), *against(box, SOL), *policies, "--json")
     batched, auto = done.objects
     assert (done.status, [entry.refused for entry in box.ledger if entry.refused]) == (0, [])
     assert (batched["calls"], auto["calls"], batched["simulated"]) == (45, 45, True)
     assert batched["cache_share"] >= 0.85
-    assert auto["cost_usd"] <= most * batched["cost_usd"]
+    assert auto["cost_usd"] <= 0.8 * batched["cost_usd"]
     for run in (batched, auto):
         assert all(fact in run["answer"] for row in shop_reference(42) for fact in row)
         assert run["drift"] is None

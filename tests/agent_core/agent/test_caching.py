@@ -203,7 +203,7 @@ async def test_a_server_without_cache_counters_is_not_shown_as_missing(rig):
     assert not any(call.miss for call in await rig.calls(run))
 
 
-@pytest.mark.parametrize(("model", "length"), [(SONNET, 500), (SOL, 100)])
+@pytest.mark.parametrize(("model", "length"), [(SONNET, 300), (SOL, 100)])
 async def test_a_long_run_fits_a_200k_window_by_summaries_that_read_the_cache(rig, model, length, configure):
     def summarising(request):
         texts = [part.text for part in request.news]

@@ -159,7 +159,8 @@ async def test_a_menu_that_opens_under_the_mouse_gives_the_row_that_is_clicked(v
 
 
 async def test_a_cover_with_no_text_is_named_by_its_ref(visit):
-    agent = await visit("""<button>Choose a set</button>
-        <input aria-label=Search style="position:absolute;inset:0;width:300px;height:60px;opacity:.1">""")
+    page = """<button>Choose a set</button>
+        <input aria-label=Search style="position:absolute;inset:0;width:300px;height:60px;opacity:.1">"""
+    agent = await visit(page, deadlines={"element": 0.3})
     seen = await agent.do("click", ref=agent.ref("Choose a set"))
     assert seen.is_error and f"covered by {agent.ref('Search')}" in seen.text
