@@ -39,19 +39,25 @@ async def audit(database, ledger):
     billed = {}
     for entry in filter(lambda entry: entry.billed, ledger):
         billed.setdefault(compact(entry.body), []).append(entry)
-    runs, kinds = await queries.search_runs(database), Counter()
+    runs, kinds, estimated = await queries.search_runs(database), Counter(), []
     for run in runs:
         loader, calls = Loader(database), await queries.calls(database, run.id)
         assert run.calls == len(calls)
         assert run.cost is None or run.cost == sum(call.cost for call in calls)
         assert "unexpected" not in (run.reason or "")
         for call in filter(lambda call: call.state != "rejected", calls):
-            entries = billed.get(compact(await loader.document(call.request)))
-            entry = entries.pop(0) if entries else None
-            assert call.estimated or call.tokens == entry.tokens
-            kinds[
-                "settled" if not call.estimated else "estimated" if entry else "estimated, never billed"
-            ] += 1
+            entries = billed.get(compact(await loader.document(call.request)), [])
+            if call.estimated:
+                estimated.append(entries)
+                continue
+            # Runs of one task send the same bodies, so only the counters tell their calls apart.
+            counters = [entry.tokens for entry in entries]
+            assert call.tokens in counters
+            del entries[counters.index(call.tokens)]
+            kinds["settled"] += 1
+    for entries in estimated:
+        kinds["estimated" if entries else "estimated, never billed"] += 1
+        del entries[:1]
     assert not any(billed.values()), "a billed call is missing from the record"
     print(f"{len(runs)} runs: {dict(Counter(run.status for run in runs))}")
     print(f"{sum(entry.billed for entry in ledger)} billed calls; in the record: {dict(kinds)}")
