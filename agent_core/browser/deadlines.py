@@ -20,5 +20,7 @@ class Deadlines:
     screenshot: float = 10
     download: float = 10
     """Before the step goes on while the download continues."""
+    download_notice: float = 2
+    """For Chromium to announce a download, after a navigation that ended without a page."""
     housekeeping: float = 5
     """For a checkpoint, for closing, and for each attempt to revive a tab."""

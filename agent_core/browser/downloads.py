@@ -10,6 +10,7 @@ from pathlib import Path
 
 from playwright.async_api import Download, Error
 
+from agent_core.browser.deadlines import Deadlines
 from agent_core.browser.options import PageOptions
 from agent_core.browser.reading import quote
 
@@ -21,11 +22,15 @@ class SavedFile:
 
 
 class Downloads:
-    def __init__(self, options: PageOptions, tell: Callable[[str], None]) -> None:
-        self.count = 0
+    def __init__(self, options: PageOptions, deadlines: Deadlines, tell: Callable[[str], None]) -> None:
+        self.is_due = False
+        """The page asked for a download."""
+        self.is_possible = False
+        """A navigation ended without a page. If its answer is a file, Chromium says so a moment later."""
         self.saved: SavedFile | None = None
         """The latest file, until it is taken."""
         self._options = options
+        self._deadlines = deadlines
         self._tell = tell
         self._fresh: set[asyncio.Task[None]] = set()
         self._running: set[asyncio.Task[None]] = set()
@@ -39,19 +44,10 @@ class Downloads:
         return saved
 
     def begin(self, download: Download) -> None:
-        self.count += 1
         task = asyncio.create_task(self._save(download))
         self._fresh.add(task)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
-
-    async def begins(self, before: int, seconds: float) -> bool:
-        """Does a download begin in time, beyond the `before` that were counted?"""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                while self.count == before:
-                    await asyncio.sleep(0.02)
-        return self.count > before
 
     def mention_embedded(self, url: str) -> None:
         """A PDF inside a page is not saved unasked."""
@@ -59,9 +55,17 @@ class Downloads:
             f"The page embeds a PDF. To read it, navigate to {quote(url, self._options.secrets, 2000)}."
         )
 
-    async def wait(self, seconds: float) -> None:
-        """Give new downloads time to end. A slow one goes on, and is reported with a later result."""
+    async def wait(self) -> None:
+        """Give new downloads time to begin and end. A slow one is reported with a later result."""
+        seconds = self._deadlines.download
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds if self.is_due else self._deadlines.download_notice):
+                while (self.is_due or self.is_possible) and not self._fresh:
+                    await asyncio.sleep(0.02)
         fresh, self._fresh = self._fresh, set()
+        if self.is_due and not fresh:
+            self._tell("The page asked for a download, which has not begun yet.")
+        self.is_due = self.is_possible = False
         if fresh and (await asyncio.wait(fresh, timeout=seconds))[1]:
             self._tell("A download is still in progress. Use wait to read it.")
 

@@ -98,10 +98,9 @@ class Observer:
     async def _save_pdf(self) -> None:
         """A PDF that a script made has reached Chromium's viewer, which has no text. Save it, and return."""
         tab, downloads = self._windows.current, self._windows.downloads
-        before = downloads.count
         await script.call(tab.page.main_frame, "saveDocument")
-        await downloads.begins(before, self._deadlines.download)
-        await downloads.wait(self._deadlines.download)
+        downloads.is_due = True
+        await downloads.wait()
         if not (await tab.back() or await self._windows.close_current()):
             await tab.go("about:blank")
         await self._windows.settle()

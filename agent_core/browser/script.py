@@ -5,9 +5,16 @@ import json
 import time
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from playwright.async_api import ElementHandle, Frame
+
+
+class Settled(NamedTuple):
+    missed: bool = False
+    """The last click missed its target."""
+    download: bool = False
+    """The document asked for a download, which may not have begun."""
 
 
 @cache
@@ -30,12 +37,12 @@ async def call(frame: Frame, command: str, *arguments: object) -> Any:
     return json.loads(reply or "null")
 
 
-async def settle(frame: Frame, seconds: float) -> bool:
-    """Wait for the document's own work to end. True if the last click missed its target."""
+async def settle(frame: Frame, seconds: float) -> Settled:
+    """Wait for the document's own work to end."""
     end = time.monotonic() + seconds
-    while (missed := await call(frame, "finish", seconds * 1000)) is None and time.monotonic() < end:
+    while (facts := await call(frame, "finish", seconds * 1000)) is None and time.monotonic() < end:
         await asyncio.sleep(0.05)
-    return bool(missed)
+    return Settled(**facts or {})
 
 
 async def element(frame: Frame, ref: str) -> ElementHandle | None:

@@ -173,7 +173,7 @@ class Session:
             step.fail(str(error))
         except (Error, TimeoutError) as error:
             step.fail(await self._recover(error))
-        await self._windows.downloads.wait(self._deadlines.download)
+        await self._windows.downloads.wait()
 
     def _seconds_for(self, tool: str) -> float | None:
         """Each page that `collect` opens has a deadline of its own."""

@@ -33,6 +33,7 @@ class Tab:
         self.went_to_file = False
         """The last `go` began a download."""
         self._deadlines = deadlines
+        self._is_uncommitted = False
         self._id = ""
         self._navigations = 0
         self._arrived = asyncio.Event()
@@ -50,7 +51,7 @@ class Tab:
         cdp.on("Page.frameRequestedNavigation", tab._on_leaving)
         cdp.on("Page.frameStartedNavigating", tab._on_leaving)
         cdp.on("Page.frameNavigated", tab._on_navigated)
-        cdp.on("Page.navigatedWithinDocument", tab._on_stopped)
+        cdp.on("Page.navigatedWithinDocument", tab._on_moved_within)
         cdp.on("Page.frameStoppedLoading", tab._on_stopped)
         cdp.on("Page.frameAttached", lambda event: tab.frame_ids.add(event["frameId"]))
         cdp.on("Page.windowOpen", lambda _: on_popup())
@@ -88,20 +89,25 @@ class Tab:
             await self.cdp.send("Page.navigateToHistoryEntry", {"entryId": entries[-1]["id"]})
         return bool(entries)
 
-    async def settle(self) -> bool:
-        """Wait until navigation and the page's own work are over. True if a click missed its target."""
+    def take_uncommitted(self) -> bool:
+        """Did the last navigation end without a page? Most often its answer was a file."""
+        was_uncommitted, self._is_uncommitted = self._is_uncommitted, False
+        return was_uncommitted
+
+    async def settle(self) -> script.Settled:
+        """Wait until navigation and the page's own work are over."""
         while not (self.page.is_closed() or self.crashed):
             await self._arrived.wait()
             before = self._navigations
             try:
-                missed = await script.settle(self.page.main_frame, self._deadlines.parsing)
+                settled = await script.settle(self.page.main_frame, self._deadlines.parsing)
             except Error as error:
                 if not is_navigation(error):
                     raise
                 continue
             if before == self._navigations and not self.navigating:
-                return missed
-        return False
+                return settled
+        return script.Settled()
 
     async def interrupt(self) -> bool:
         """Stop whatever load or script holds the tab up. True if it answers again."""
@@ -141,11 +147,18 @@ class Tab:
         if event["frameId"] == self._id and event.get("disposition", "currentTab") == "currentTab":
             self._navigations += 1
             self.load_error = None
+            self._is_uncommitted = True
             self._arrived.clear()
 
     def _on_navigated(self, event: dict[str, Any]) -> None:
         if event["frame"]["id"] == self._id:
             self.unreachable_url = event["frame"].get("unreachableUrl")
+            self._is_uncommitted = False
+            self._arrived.set()
+
+    def _on_moved_within(self, event: dict[str, Any]) -> None:
+        if event["frameId"] == self._id:
+            self._is_uncommitted = False
             self._arrived.set()
 
     def _on_stopped(self, event: dict[str, Any]) -> None:

@@ -25,7 +25,7 @@ class Windows:
         self.context = context
         self.context_id = ""
         self.dialogs = Dialogs(options.secrets, self.tell, options.approval)
-        self.downloads = Downloads(options, self.tell)
+        self.downloads = Downloads(options, deadlines, self.tell)
         remedy = "Use upload." if options.upload_dir else "The user has not allowed uploads."
         self.file_wanted = f"The page asks for a file. {remedy}"
         self._secrets = options.secrets
@@ -82,7 +82,10 @@ class Windows:
         while True:
             await self.leave_closed()
             try:
-                missed |= await self.current.settle()
+                settled = await self.current.settle()
+                missed |= settled.missed
+                self.downloads.is_possible |= self.current.take_uncommitted()
+                self.downloads.is_due |= settled.download
             except Error:
                 if not self.current.page.is_closed():
                     raise

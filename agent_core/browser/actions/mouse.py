@@ -43,13 +43,9 @@ async def click(
         return f"{verb} {name}."
     if target.facts["type"] == "file":
         raise ActionError(browser.windows.file_wanted)
-    downloads = browser.windows.downloads
-    before = downloads.count
     await click_on(browser, target, how)
-    # A download link starts no navigation, so settling would not wait for its server.
-    is_download = how == "single" and target.facts["download"]
-    if is_download and not await downloads.begins(before, browser.deadlines.download):
-        return f"{verb} {target.ref}, but no download has begun yet."
+    if how == "single" and target.facts["download"]:  # a frame of another site cannot say so itself
+        browser.windows.downloads.is_due = True
     if how == "single" and await _stayed(browser, target):
         return (
             f"{verb} {target.ref}, but it is still {'checked' if target.facts['checked'] else 'unchecked'}."

@@ -26,12 +26,12 @@ function isTicked(control) {
   return { true: true, false: false }[control.getAttribute("aria-checked")] ?? null;
 }
 
-// Returns whether the last click missed, or null if the caller has to do the waiting and ask again.
+// Returns what came of the last action, or null if the caller has to do the waiting and ask again.
 async function finish(limitMs) {
-  if (scriptless()) return document.readyState === "loading" ? null : false;
-  const wasMissed = takeMissed();
+  if (scriptless()) return document.readyState === "loading" ? null : {};
+  const missed = takeMissed();
   await settle(limitMs);
-  return wasMissed;
+  return { missed, download: takeDownloadAsked() };
 }
 
 function optionsOf(ref) {
@@ -57,7 +57,7 @@ function saveDocument() {
 }
 
 const commands = {
-  read, inspect, finish, painted, optionsOf, chooseOptions, saveDocument, holdForms,
+  read, inspect, finish, painted, optionsOf, chooseOptions, saveDocument, noteDownload, holdForms,
   aim, locate, refAt, boxesOnScreen, takeMissed, beginDrag, dragFacts,
   findText, selectedText, outline, addressOf,
   lookAlikes, describePlace, placeAt, pointFromCorner, holdsFocus, shownFrames,

@@ -15,6 +15,7 @@ from PIL import Image
 from agent_core.browser.documents import content, reader, worker
 from agent_core.browser.documents.cell_formats import formatted
 from agent_core.browser.documents.content import Unreadable
+from agent_core.browser.downloads import Downloads
 from agent_core.browser.secrets import Secret, Secrets
 
 in_browser = pytest.mark.asyncio(loop_scope="module")
@@ -253,11 +254,38 @@ async def test_an_embedded_pdf_is_pointed_out_and_not_saved(visit, site, tmp_pat
 
 
 @in_browser
-async def test_a_download_link_waits_for_a_slow_server(visit, site, tmp_path):
-    async def export(request):
-        await asyncio.sleep(1)
-        return web.Response(text="Name,Price\nLamp,3.50\n", content_type="text/csv")
+async def test_a_download_that_begins_late_is_still_the_result_of_its_action(
+    visit, site, tmp_path, monkeypatch
+):
+    begin = Downloads.begin
+    monkeypatch.setattr(
+        Downloads, "begin", lambda *both: asyncio.get_running_loop().call_later(0.3, begin, *both)
+    )
+    script = "Object.assign(document.createElement('a'), {href: '/a.csv', download: ''}).click()"
+    site.pages |= {
+        "/a.csv": serve(b"Name,Price\nLamp,3.50\n", "text/csv", **{"Content-Disposition": "attachment"}),
+        "/own": f'<button onclick="{script}">Framed script</button>',
+        "/other": "<a href=/a.csv download>Framed link</a>",
+    }
+    agent = await visit(
+        f"""<a href=/a.csv download>Link</a> <a href=/a.csv>Attached</a>
+        <button onclick="{script}">Script</button> <iframe src=/own></iframe>
+        <iframe src={site.url("/other", "localhost")}></iframe>""",
+        allow_domains=("127.0.0.1", "localhost"),
+        download_dir=tmp_path,
+    )
+    for name in ("Link", "Attached", "Script", "Framed script", "Framed link"):
+        assert "Lamp | 3.50" in (await agent.click(name)).text, name
+        await agent.do("back")
+    assert "Lamp | 3.50" in (await agent.do("navigate", url=site.url("/a.csv"))).text
 
-    site.pages["/export.csv"] = export
-    agent = await visit("<a href=/export.csv download>Export</a>", download_dir=tmp_path)
-    assert "Lamp | 3.50" in (await agent.click("Export")).text
+
+@in_browser
+async def test_a_link_marked_as_a_download_that_opens_a_page_is_not_waited_for(visit, site):
+    site.pages["/page"] = "Elsewhere"
+    agent = await visit(
+        f"<a href={site.url('/page', 'localhost')} download>Link</a>",
+        allow_domains=("127.0.0.1", "localhost"),
+    )
+    said = (await agent.click("Link")).text
+    assert "Elsewhere" in said and "download" not in said
