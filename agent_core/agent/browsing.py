@@ -1,6 +1,5 @@
 """A run's browser, on the record: each action becomes a row, and a result for the model."""
 
-import time
 from base64 import b64encode
 from dataclasses import replace
 
@@ -11,6 +10,7 @@ from agent_core.browser.options import PageOptions
 from agent_core.browser.pool import BrowserPool
 from agent_core.browser.session import Session
 from agent_core.routines.routine import Step
+from agent_core.runs import limits
 from agent_core.runs.state import RunState
 from policies.history import Image, Result, ToolCall
 from storage.records import Action, Json
@@ -89,8 +89,7 @@ class Browsing:
 
     def _clock(self) -> float:
         """The run's own, which stands still while an action waits for approval."""
-        self._state.skip_suspension()
-        return self._state.run.elapsed(time.time())
+        return float(self._state.used(limits.TIME))
 
     def _action(self, position: int, name: str, arguments: str) -> Action:
         run = self._state.run

@@ -34,7 +34,6 @@ async def admit(state: RunState, call: WorstCase, least_output: int = LEAST_OUTP
         if daily:
             await daily.refresh()
         state.raise_if_stopped()
-        state.skip_suspension()
         fitted = call
         in_force = _in_force(state, call).items()
         for limit, amount in in_force:
@@ -67,7 +66,6 @@ def limit_without_room(run: Run, call: WorstCase) -> str | None:
 
 def last_call_stop(state: RunState, call: WorstCase) -> Stop | None:
     """The limit that might not allow another call after this one, if there is one."""
-    state.skip_suspension()
     run, prompt = state.run, call.prompt
     answer = replace(call, prompt=prompt + min(STEP_GROWTH, prompt // 2), output=ANSWER_OUTPUT)
     for limit, amount in _in_force(state, call).items():
@@ -93,7 +91,7 @@ def _limits_to_wait_for(state: RunState, call: WorstCase) -> dict[Limit, str]:
     return {
         limit: limit.template.format(amount)
         for limit, amount in _in_force(state, call).items()
-        if limit.used(state.run, state.total) + limit.of_call(call) > amount
+        if state.used(limit) + limit.of_call(call) > amount
     }
 
 
@@ -102,7 +100,7 @@ def _used_by_ended_calls(limit: Limit, state: RunState) -> Amount:
         today = state.total.daily.today
         return today.spent + min(today.in_flight, sum(call.cost for call in state.total.deferred))
     in_flight = state.total.in_flight if limit.is_shared else state.in_flight
-    return limit.used(state.run, state.total) - sum(map(limit.of_call, in_flight))
+    return state.used(limit) - sum(map(limit.of_call, in_flight))
 
 
 def _is_over(call: WorstCase, limit: Limit, amount: Amount | float, used: Amount) -> bool:

@@ -80,9 +80,9 @@ def _follow(target: Controlled, control: Control) -> None:
 
 def _enforce(target: Controlled) -> None:
     state, seconds = target.state, target.state.run.limits.seconds
-    state.skip_suspension()
+    worked = state.used(limits.TIME)  # also with no limit, so that a suspension shows as a gap
     state.check_record()
-    if target.is_working and seconds is not None and limits.TIME.used(state.run, state.total) >= seconds:
+    if target.is_working and seconds is not None and worked >= seconds:
         state.request_stop(limits.TIME.stop(seconds))
     if state.stop:
         target.cut_short()

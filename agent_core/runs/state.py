@@ -201,11 +201,16 @@ class RunState:
         self.run.active_since = self._looked_at = time.time()
 
     def stop_clock(self, at: float | None = None) -> None:
-        self.skip_suspension()
+        self._skip_suspension()
         self.run.active_seconds, self.run.active_since = self.run.elapsed(at or time.time()), None
 
-    def skip_suspension(self) -> None:
-        """Call it often. Time in which the process was stopped or asleep is not working time."""
+    def used(self, limit: limits.Limit) -> limits.Amount:
+        """How much of a limit is used by now. The control reader asks ten times a second."""
+        self._skip_suspension()
+        return limit.used(self.run, self.total)
+
+    def _skip_suspension(self) -> None:
+        """Time in which the process was stopped or asleep is not working time."""
         now = time.time()
         gap, self._looked_at = now - self._looked_at, now
         if gap > SUSPENDED_SECONDS and self.run.active_since:
