@@ -169,7 +169,7 @@ def run_dashboard(
             if app.return_code:
                 raise SystemExit(app.return_code)
 
-    # Drawing makes so many short-lived objects that full collections would stall a key every few seconds.
+    # A key waits for any collection that it lands in, so young ones are kept short and full ones rare.
     gc.freeze()
-    gc.set_threshold(10_000)
+    gc.set_threshold(2_000, 2, 200)
     asyncio.run(show())

@@ -10,6 +10,7 @@ from datetime import date
 from decimal import Decimal
 from functools import cache
 from itertools import accumulate, pairwise
+from operator import itemgetter
 from typing import Any
 
 import plotext
@@ -251,8 +252,16 @@ def _figure(width: int, height: int, x: tuple[float, float], y: tuple[float, flo
 
 
 def _signal(figure: Any, points: list[Point]) -> Any:
-    xs, ys, markers = (list(values) for values in zip(*points, strict=True))
-    return figure.signal(xs, ys, marker=markers)
+    """plotext is slow for each point, so a level stretch of equal cells is given as a line between its ends."""
+    given = set(points)
+    ends = [(x, y, m) for x, y, m in given if (x - 1, y, m) not in given or (x + 1, y, m) not in given]
+    ends.sort(key=itemgetter(1, 0))
+    xs, ys, markers = (list(values) for values in zip(*ends, strict=True))
+    signal = figure.signal(xs, ys, marker=markers)
+    for index, (x, y, marker) in enumerate(ends):
+        if (x - 1, y, marker) in given:
+            signal.line(index)
+    return signal
 
 
 def _built(figure: Any) -> list[Text]:

@@ -40,7 +40,7 @@ class CollectedScreen(RunScreen):
         self._trace = store.follow(run)
         self._rows: list[Row] = []
         self._first_column = 0
-        self.table: Table[Numbered] = Table([], lambda numbered: numbered[0])
+        self.table: Table[Numbered] = Table([], lambda numbered: numbered[0], moved=self._show_selected)
         self._detail = Static()
 
     @property
@@ -68,7 +68,7 @@ class CollectedScreen(RunScreen):
         self._first_column = max(0, min(self._first_column + by, len(self._rows[0]) - 1))
         self._show()
 
-    def on_table_moved(self) -> None:
+    def _show_selected(self) -> None:
         """The selected row in full, since the columns cut long cells."""
         _, row = self.table.selected or (0, {})
         lines = (Text.assemble(styled(f"{name}:", MUTED), " ", _cell(text)) for name, text in row.items())
@@ -79,7 +79,7 @@ class CollectedScreen(RunScreen):
         number: Column[Numbered] = Column("row", 5, lambda numbered: str(numbered[0]), right=True)
         self.table.columns = [number, *map(self._column, [*fields, url][self._first_column :])]
         self.table.show(list(enumerate(self._rows, 1)))
-        self.on_table_moved()
+        self._show_selected()
 
     def _column(self, name: str) -> Column[Numbered]:
         texts = [name, *(row[name] or "null" for row in self._rows[:MEASURED_ROWS])]

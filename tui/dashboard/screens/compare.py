@@ -53,7 +53,7 @@ class CompareScreen(RunListScreen):
         super().__init__(store)
         self._traces = [store.follow(run) for run in runs]
         self._versions: list[int] = []
-        self.table: Table[Trace] = Table(self._columns(), lambda trace: trace.run.id)
+        self.table: Table[Trace] = Table(self._columns(), lambda trace: trace.run.id, moved=self.redraw)
         self.table.styles.height = len(runs) + 1
 
     def compose(self) -> ComposeResult:
@@ -120,6 +120,3 @@ class CompareScreen(RunListScreen):
             if versions != self._versions or not isinstance(widget, Drawing):
                 widget.redraw()
         self._versions = versions
-
-    def on_table_moved(self) -> None:
-        self.redraw()

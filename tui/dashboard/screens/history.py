@@ -44,7 +44,7 @@ class HistoryScreen(SearchingScreen):
 
     def __init__(self, store: RunStore) -> None:
         super().__init__(store)
-        self.table: Table[Run] = Table([], lambda run: run.id, id="runs")
+        self.table: Table[Run] = Table([], lambda run: run.id, id="runs", moved=self._show_selected)
         self._runs: list[Run] = []
         self._marked: dict[str, Run] = {}
         self._totals: list[queries.Total] | None = None
@@ -94,7 +94,7 @@ class HistoryScreen(SearchingScreen):
         self._had_live_runs = bool(self.store.live_runs)
         self._totals = await queries.totals(self.store.database, self.wanted)
         if self.is_attached:
-            self.on_table_moved()
+            self._show_selected()
 
     async def _load(self, *, more: bool = False) -> None:
         async with self._loading:
@@ -121,12 +121,12 @@ class HistoryScreen(SearchingScreen):
         width, order = self.app.size.width, (self.sort, self.descending)
         self.table.columns = history_columns(self._runs, self._marked, self.store.now(), width, order)
         self.table.show(self._runs)
-        self.on_table_moved()
+        self._show_selected()
 
     def on_resize(self) -> None:
         self.redraw()
 
-    def on_table_moved(self) -> None:
+    def _show_selected(self) -> None:
         self._preview.show_under(len(self._runs), self.store.follow(self.selected) if self.selected else None)
         for bar in self._bars:
             bar.redraw()

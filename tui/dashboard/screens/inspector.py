@@ -60,7 +60,7 @@ class InspectorScreen(RunScreen):
     def __init__(self, store: RunStore, run: Run) -> None:
         super().__init__(store)
         self.trace = store.follow(run)
-        self.table: Table[Call] = Table([], lambda call: call.n, id="call-table")
+        self.table: Table[Call] = Table([], lambda call: call.n, id="call-table", moved=self._show_selected)
         self.table.add_class("framed")
         self._overview = RunPane(store, id="overview")
         self._overview.title = "policy"  # the task is in the line above
@@ -165,7 +165,7 @@ class InspectorScreen(RunScreen):
         if self.is_ready:
             self.redraw()
 
-    def on_table_moved(self) -> None:
+    def _show_selected(self) -> None:
         self._is_following &= self.table.index == len(self.table.rows) - 1
         self.redraw()
 

@@ -55,7 +55,10 @@ class LiveScreen(SearchingScreen):
     def __init__(self, store: RunStore) -> None:
         super().__init__(store)
         self.table: Table[Trace] = Table(
-            [], lambda trace: trace.run.id, stamp=lambda trace: live_stamp(trace, store.now())
+            [],
+            lambda trace: trace.run.id,
+            stamp=lambda trace: live_stamp(trace, store.now()),
+            moved=self._show_selected,
         )
         self._grid = PaneGrid(store, self.table)
         self._preview = Preview(store)
@@ -158,7 +161,7 @@ class LiveScreen(SearchingScreen):
     def on_budget_line_shown(self) -> None:
         self.on_resize()
 
-    def on_table_moved(self) -> None:
+    def _show_selected(self) -> None:
         self._arrange()
         self._bars[2].redraw()
 

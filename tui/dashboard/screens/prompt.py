@@ -55,7 +55,7 @@ class PromptScreen(Screen[int]):
         super().__init__()
         self._store, self._trace, self._call = store, trace, call
         self._marked: MarkedPrompt | None = None
-        self.table: Table[int] = Table([], lambda place: place, id="blocks")
+        self.table: Table[int] = Table([], lambda place: place, id="blocks", moved=self._show_selected)
         self.table.add_class("framed")
         self.table.empty = "Reading the prompt…"
         self._text = LongText(id="block-text")
@@ -111,9 +111,9 @@ class PromptScreen(Screen[int]):
             rows = self.table.rows
             first = next((row for row in rows if not 0 <= row < marked.shared), rows[-1] if rows else 0)
             self.table.select(first, lines_after=3)
-            self.on_table_moved()
+            self._show_selected()
 
-    def on_table_moved(self) -> None:
+    def _show_selected(self) -> None:
         if (marked := self._marked) and (place := self.table.selected) is not None:
             marker = _block(marked, place).marker if place >= 0 else None
             self._text.border_title = joined(styled(_where(marked, place), "bold"), _kind(marked, place))

@@ -44,7 +44,7 @@ class StudyReportScreen(Screen[None]):
         self.report: Report | None = None
         self._database, self._study_id = database, study_id
         self._is_across = False
-        self.table: Table[ConditionResult] = Table([], lambda outcome: outcome.condition)
+        self.table: Table[ConditionResult] = Table([], lambda outcome: outcome.condition, moved=self._redraw)
         self.table.empty = "Scoring the runs…"
 
     def compose(self) -> ComposeResult:
@@ -70,9 +70,6 @@ class StudyReportScreen(Screen[None]):
         if self.report:
             self._is_across = not self._is_across
             self._show(self.report)
-
-    def on_table_moved(self) -> None:
-        self._redraw()
 
     async def _load(self) -> None:
         try:

@@ -51,9 +51,6 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         Binding("right", "screen.sideways(1)", show=False),
     ]
 
-    class Moved(Message):
-        pass
-
     class Opened(Message):
         pass
 
@@ -69,16 +66,21 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         columns: Sequence[Column[Row]],
         key: Callable[[Row], Hashable],
         *,
+        moved: Callable[[], None] = lambda: None,
         stamp: Callable[[Row], object] = lambda _: object(),
         id: str | None = None,
     ) -> None:
-        """A row whose `stamp` is equal from one `show` to the next keeps its line."""
+        """A row whose `stamp` is equal from one `show` to the next keeps its line.
+
+        `moved` is called as the cursor moves. After a message, what it draws would come a frame later.
+        """
         super().__init__(id=id)
         self.columns = columns
         self.rows: Sequence[Row] = ()
         self.index = 0
         self.empty = ""  # said in place of rows
         self._key = key
+        self._moved = moved
         self._stamp = stamp
         self._shape: object = None  # the table's width, and each column's title and width
         self._heading = Strip([])
@@ -130,7 +132,7 @@ class Table(ScrollView, Generic[Row], can_focus=True):
         self._put_cursor(before + by)
         if self.index != before:
             self.redraw()
-            self.post_message(self.Moved())
+            self._moved()
 
     def action_page(self, by: int) -> None:
         self.action_move(by * self._page)
