@@ -29,7 +29,7 @@ def unverified_note(run: Run) -> str:
     if not (run.unverified and run.answer):
         return ""
     words = one_line(", ".join(run.unverified), 400)
-    return f"Unverified, since the text of no page that the run saw holds them: {words}"
+    return f"On no page that the run saw, so either computed or unverified: {words}"
 
 
 def plural(number: int, noun: str) -> str:

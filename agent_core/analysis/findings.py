@@ -69,7 +69,7 @@ def diagnose(call: Call, miss: Miss, prunes_always: bool) -> Finding:
         case "pruned":
             return _prune(call, prunes_always)
         case "unmarked":
-            return _marker(miss, prunes_always, is_edited=bool(miss.before) and not call.pruned)
+            return _marker(miss, prunes_always, is_edited=bool(miss.before or miss.after) and not call.pruned)
         case _:
             return _STANDING[miss.cause]
 

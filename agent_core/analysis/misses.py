@@ -70,10 +70,13 @@ def find_miss(previous: Sent, current: Sent, model: Model, pruned: bool) -> Miss
     if gap > lifetime:
         return miss("expired", f"{gap:,.0f} s after the previous call; the entry lasts {lifetime:,} s")
     changed = [prompt.blocks[shared] for prompt in (old, new) if shared < min(lasting, len(prompt.blocks))]
+    was_added, was_removed = has_extra_block(new, old), has_extra_block(old, new)
+    before, after = ([block.text for block in changed] + ["", ""])[:2]
+    excerpts = _excerpts("" if was_added else before, "" if was_removed else after)
     for section, cause in _CAUSE_BY_SECTION.items():
         if any(block.section == section for block in changed):
             holder = old if changed[0].section == section else new
-            return miss(cause, holder.where(shared), *_excerpts(changed))
+            return miss(cause, holder.where(shared), *excerpts)
     if due < rules.minimum:
         return miss("too_short", f"{due:,.0f} tokens; the minimum is {rules.minimum:,}")
     cached = previous.tokens.cache_read + previous.tokens.cache_write
@@ -82,9 +85,10 @@ def find_miss(previous: Sent, current: Sent, model: Model, pruned: bool) -> Miss
         lost = cached - current.tokens.cache_read
         return miss("provider", "the prefix was unchanged")
     if not history_end:
-        return miss("unmarked", "the history has no cache marker", *(_excerpts(changed) if changed else ()))
+        return miss("unmarked", "the history has no cache marker", *(excerpts if changed else ()))
     if changed:
-        return miss("pruned" if pruned else "history_edited", old.where(shared), *_excerpts(changed))
+        where = (new if was_added else old).where(shared)
+        return miss("pruned" if pruned else "history_edited", where, *excerpts)
     if _tokens(old.blocks[history_end:lasting]) > TOLERANCE:
         return miss("unmarked", f"no cache marker after {old.where(history_end - 1)}")
     if history_end - 1 not in cache_rules.lookups(new, rules):
@@ -92,6 +96,12 @@ def find_miss(previous: Sent, current: Sent, model: Model, pruned: bool) -> Miss
     if previous.used_hosted_tools and current.tokens.cache_read > due / 2:
         return None  # what was due is only our estimate
     return miss("provider", "the prefix was unchanged")
+
+
+def has_extra_block(prompt: Prompt, other: Prompt) -> bool:
+    """Whether the two first differ where one goes on with a message that the other has ended."""
+    shared = prompt.shared_blocks(other)
+    return shared > 0 and prompt.where(shared) == other.where(shared - 1) != other.where(shared)
 
 
 def shared_miss(sent: Sent, blocks: int, within_reach: int, model: Model) -> Miss | None:
@@ -161,8 +171,7 @@ def _wasted(lost: int, tokens: Tokens, prices: Prices | None) -> Decimal | None:
     return (paid - lost * rates.cache_read) / MILLION
 
 
-def _excerpts(changed: list[Block]) -> tuple[str, str]:
-    before, after = changed[0].text, changed[1].text if len(changed) > 1 else ""
+def _excerpts(before: str, after: str) -> tuple[str, str]:
     start = max(0, shared_length(before, after) - EXCERPT_CHARS // 3)
     lead = "…" if start else ""
     return lead + before[start : start + EXCERPT_CHARS], lead + after[start : start + EXCERPT_CHARS]

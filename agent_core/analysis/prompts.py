@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Literal
 
-from agent_core.analysis.misses import TOLERANCE
+from agent_core.analysis.misses import TOLERANCE, has_extra_block
 from agent_core.errors import SetupError
 from agent_core.providers.api import Api
 from agent_core.providers.registry import APIS, api_named
@@ -44,6 +44,11 @@ class MarkedPrompt:
     def first_change(self) -> int | None:
         """None if the prompt only grew; its length if it was only cut short."""
         return self.shared if self.previous and self.shared < len(self.previous.prompt.blocks) else None
+
+    @property
+    def was_added(self) -> bool:
+        """Whether the first changed block took the place of none."""
+        return self.previous is not None and has_extra_block(self.current.prompt, self.previous.prompt)
 
     @property
     def removed(self) -> Sequence[Block]:

@@ -198,7 +198,7 @@ def outcome(run: Run, width: int) -> Text:
         [joined(labels.status(run), labels.reason(run))] if run.reason else [],
         [heading("Answer (simulated)" if run.simulated else "Answer"), answer],
         [heading("Table"), styled(f"It has {table_size(rows)}. Press T to see it.")] if rows else [],
-        [styled(note, WARNING)] if (note := unverified_note(run)) else [],
+        [styled(note, MUTED)] if (note := unverified_note(run)) else [],
     )
 
 

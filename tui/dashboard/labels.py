@@ -176,10 +176,10 @@ def alerts(run: Run, now: float) -> list[Text]:
         found.append(Text.assemble((" DRIFT ", f"bold reverse {BAD}"), " ", styled(run.drift, BAD)))
     elif run.drift and run.status != "answered":
         found.append(styled(f"drifted: {run.drift}", MUTED))
-    if run.unverified and run.answer:
-        found.append(styled(f"! unverified, on no page: {', '.join(run.unverified)}", WARNING))
     if run.notice:
         found.append(styled(f"! {run.notice}", WARNING))
+    if run.unverified and run.answer:  # no warning, since every total is such a figure
+        found.append(styled(f"computed or unverified: {', '.join(run.unverified)}", MUTED))
     return found
 
 

@@ -66,6 +66,17 @@ def test_a_miss_shows_the_change_and_prices_what_was_written_in_place_of_read():
     assert miss.wasted == miss.tokens * (Decimal("2.5") - Decimal("0.1")) / 10**6
 
 
+def test_a_block_added_to_a_message_or_taken_from_it_is_not_blamed_on_the_next_message():
+    def with_reminder(request):
+        request["messages"][0]["content"] = [{"type": "text", "text": t} for t in (PAGES[0], "Hurry.")]
+        return request
+
+    added = miss_between(body(PAGES[:2]), with_reminder(body(PAGES)))
+    assert (added.where, added.before, added.after) == ("messages[0]", "", "Hurry.")
+    removed = miss_between(with_reminder(body(PAGES[:2])), body(PAGES))
+    assert (removed.where, removed.before, removed.after) == ("messages[0]", "Hurry.", "")
+
+
 @pytest.mark.parametrize("name", ["openai/gpt-4o", "gpt-4o", "openai/o3"])
 def test_a_short_prompt_to_gpt_behind_a_gateway_is_too_short(name):
     messages = [{"role": "user", "content": "word" * 800}, {"role": "user", "content": "More."}]

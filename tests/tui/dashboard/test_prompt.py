@@ -22,7 +22,7 @@ async def test_a_proxied_calls_whole_prompt_shows_with_its_cached_part_and_first
         await press(pilot, "escape", then=["Call 1", "1 newer"])
 
 
-async def test_a_removed_block_is_the_first_change_and_not_the_block_after_it(writer):
+async def test_a_removed_or_added_block_is_the_first_change_and_not_the_block_after_it(writer):
     run = add_run(writer, "aaaa1111", "proxied", 0, source="proxy")
     body = conversation(
         SYSTEM, [{"type": "text", "text": text} for text in ("Look.", "An old page")], "ok", "Go"
@@ -31,10 +31,14 @@ async def test_a_removed_block_is_the_first_change_and_not_the_block_after_it(wr
     add_prompt(
         writer, run, conversation(SYSTEM, [{"type": "text", "text": "Look."}], "ok", "Go"), (0, 1000, 90)
     )
+    body["messages"][0]["content"][1]["text"] = "A reminder"
+    add_prompt(writer, run, body, (0, 1000, 100))
     async with dashboard(writer, "enter", size=(80, 24)) as pilot:
-        await sees(pilot, "Call 2")
-        shown = ["First change since call 1: messages[0]", "REMOVED  An old page", "Call 1 had this block"]
+        await sees(pilot, "Call 3")
+        shown = ["First change since call 2: messages[0]", "ADDED  A reminder", "call 2 did not"]
         await press(pilot, "enter", then=shown, without=["CHANGED"])
+        shown = ["First change since call 1: messages[0]", "REMOVED  An old page", "Call 1 had this block"]
+        await press(pilot, "left", then=shown, without=["CHANGED"])
 
 
 async def test_a_call_in_flight_gets_its_counters_while_its_prompt_is_read(writer):

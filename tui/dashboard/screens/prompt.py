@@ -161,7 +161,8 @@ def _columns(marked: MarkedPrompt, plain: bool) -> list[Column[int]]:
 
     def start(place: int) -> Text:
         block = _block(marked, place)
-        flag = " REMOVED " if place < 0 else " CHANGED " if place == _changed_row(marked) else ""
+        change = " ADDED " if marked.was_added else " CHANGED "
+        flag = " REMOVED " if place < 0 else change if place == _changed_row(marked) else ""
         marker = styled("⚑", "bold") if block.marker and place >= 0 else None
         badge = Text.assemble((flag, f"bold reverse {WARNING}"))
         return joined(badge, marker, styled(block.text, MUTED), gap=" ")
@@ -217,6 +218,8 @@ def _passages(marked: MarkedPrompt, place: int) -> tuple[list[Passage], int]:
     if place != _changed_row(marked) or not marked.previous:
         return [(text, "")], 0
     before, n = marked.previous.prompt.blocks[place].text, marked.previous.call.n
+    if marked.was_added:
+        return [(f"This call has this block, and call {n} did not:", f"bold {WARNING}"), (text, WRITE)], 0
     if before == block.text:
         note = f"Since call {n}, its data, role or id has changed, but not this text:"
         return [(note, WARNING), (text, "")], 0
