@@ -252,7 +252,7 @@ def _figure(width: int, height: int, x: tuple[float, float], y: tuple[float, flo
 
 
 def _signal(figure: Any, points: list[Point]) -> Any:
-    """plotext is slow for each point, so a level stretch of equal cells is given as a line between its ends."""
+    """plotext is slow for each point, so a level run of equal cells is a line between its ends."""
     given = set(points)
     ends = [(x, y, m) for x, y, m in given if (x - 1, y, m) not in given or (x + 1, y, m) not in given]
     ends.sort(key=itemgetter(1, 0))
