@@ -5,6 +5,7 @@ import re
 from base64 import b64decode
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 from hashlib import sha256
 from io import BytesIO
 from typing import Any
@@ -20,7 +21,7 @@ ASSUMED_IMAGE_SIZE = (1280, 800)  # of an image that is linked, not sent
 FILE_CHARS_PER_TOKEN = 40  # a rough guess, which the provider's counters replace
 LARGE_FILE_TOKENS = 100_000
 LARGE_IMAGE_TOKENS = 5000
-_HEADER_CHARS = 65_536
+_USUAL_HEADER_CHARS, _HEADER_CHARS = 2048, 65_536
 _BASE64 = re.compile(r"(?<=[\",])[A-Za-z0-9+/]{1000,}=*")
 
 
@@ -108,12 +109,24 @@ def image_block(source: str, rule: ImageRule, role: str, marker: int | None) -> 
 
 def image_size(source: str) -> tuple[int, int] | None:
     """From base64 or a data URL; None if it holds no readable image."""
+    start = source.find(",", 0, 100) + 1
+    if source.startswith("UklGR", start):  # Pillow opens only a whole WebP file
+        return _size_in(source[start:])
+    usual_header = source[start : start + _USUAL_HEADER_CHARS]
+    return _remembered_size_in(usual_header) or _size_in(source[start : start + _HEADER_CHARS])
+
+
+@lru_cache(maxsize=1024)
+def _remembered_size_in(header: str) -> tuple[int, int] | None:
+    """A proxied agent sends the same screenshots again with every call."""
+    return _size_in(header)
+
+
+def _size_in(encoded: str) -> tuple[int, int] | None:
     from PIL import Image
 
-    start = source.find(",", 0, 100) + 1
-    is_webp = source.startswith("UklGR", start)  # Pillow opens only a whole WebP file
     try:
-        return Image.open(BytesIO(b64decode(source[start : None if is_webp else start + _HEADER_CHARS]))).size
+        return Image.open(BytesIO(b64decode(encoded))).size
     except (OSError, ValueError, Image.DecompressionBombError):
         return None
 
