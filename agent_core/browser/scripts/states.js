@@ -27,11 +27,14 @@ function valueOf(field, role, name) {
 
 function choicesOf(select) {
   const shown = [...select.options].filter((option) => !option.hidden);
-  const listed = shown
-    .slice(0, MAX_OPTIONS)
-    .map((option) => quoted(option.label) + (option.disabled ? " (disabled)" : ""));
+  const alike = grouped(shown, (option) => option.label);
+  const named = (option) => {
+    const group = alike.get(option.label)?.length > 1 && option.closest("optgroup")?.label;
+    return quoted(option.label) + (group ? ` in ${quoted(group)}` : "");
+  };
+  const listed = shown.slice(0, MAX_OPTIONS).map((option) => named(option) + (option.disabled ? " (disabled)" : ""));
   const more = shown.length > MAX_OPTIONS ? ` and ${shown.length - MAX_OPTIONS} more` : "";
-  const chosen = [...select.selectedOptions].map((option) => quoted(option.label)).join(", ") || '""';
+  const chosen = [...select.selectedOptions].map(named).join(", ") || '""';
   return ` value=${chosen}${select.multiple ? " multiple" : ""} options: ${listed.join(", ") || "none"}${more}`;
 }
 

@@ -11,7 +11,15 @@ function generatedText(element, pseudo) {
       .replace(/\\[0-9a-f]+ ?/g, " ")
       .replace(/\\(.)/g, "$1"),
   );
-  return /[\p{L}\p{N}\p{Sc}%★]/u.test(text) ? text : "";
+  return /[\p{L}\p{N}\p{Sc}%★]/u.test(text) || isPartOfNumber(element, pseudo, style) ? text : "";
+}
+
+// A sign or a decimal point touches its digits, as a bullet or a separator does not.
+function isPartOfNumber(element, pseudo, style) {
+  if (!/^"[-−–+.,]"$/.test(style.content) || style.display !== "inline") return false;
+  if ([style.marginLeft, style.marginRight, style.paddingLeft, style.paddingRight].some(parseFloat)) return false;
+  if (pseudo === "::before") return /^\p{Sc}?\d/u.test(element.textContent);
+  return /\d$/.test(element.textContent) && /^\d/.test(element.nextSibling?.textContent ?? "");
 }
 
 function isStruck(element, style) {

@@ -21,6 +21,7 @@ class Reader {
   controls = [];
   words = [];
   heading = "";
+  lastTextNode = null;
   generators = generatorsOfText();
   seekingViewport = scrollY > 0;
 
@@ -61,6 +62,8 @@ class Reader {
   }
 
   textNode(node, box, out, scope) {
+    if (/\d$/.test(out.open)) out.add(breakInNumber(this.lastTextNode, node));
+    if (node.length) this.lastTextNode = node;
     const collapse = (box.collapse ??= box.style.whiteSpaceCollapse);
     if (collapse === "collapse") return this.text(printable(node.data), out, scope);
     printable(node.data)
@@ -96,7 +99,10 @@ class Reader {
     if (block && this.seekingViewport && !scope.nested) this.markViewport(element, style, out);
     const prefix = block && !scope.control && prefixOf(box, scope);
     if (prefix) out.prefix = prefix;
+    const [lines, open] = [out.done.length, out.open.length];
     this.content(box, out, scope);
+    const isBlank = out.done.length === lines && !out.open.slice(open).trim() && !hasText(element);
+    if (isBlank && box.visible && !scope.control && !scope.labelling) out.add(remarkOnBlank(element, display));
     pad();
     if (prefix) out.prefix = "";
     region.end = this.words.length;
