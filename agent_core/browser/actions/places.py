@@ -43,6 +43,8 @@ class Match:
     """The ref, within the frame, of the control that it is in."""
     point: Point | None
     """Where it is in the frame, if it is on the screen."""
+    leaves_out_words: bool
+    """It is only part of what a button says, as Delete is of Delete all."""
 
 
 def best_matches(browser: Browser, frame: Frame, path: str, found: list[dict[str, Any]]) -> list[Match]:
@@ -53,7 +55,10 @@ def best_matches(browser: Browser, frame: Frame, path: str, found: list[dict[str
         if mask(before) + text + mask(after) == mask(before + text + after):
             line = browser.quote(mask(before)[-CONTEXT_CHARS:] + text + mask(after)[:CONTEXT_CHARS])
             fit = Fit(facts["fit"])
-            matches.append(Match(frame, path, facts["name"], fit, line, facts["ref"], facts["point"]))
+            is_part = fit is Fit.WORDS and facts["inButton"]
+            matches.append(
+                Match(frame, path, facts["name"], fit, line, facts["ref"], facts["point"], is_part)
+            )
     return _best(matches)
 
 
@@ -71,6 +76,11 @@ async def by_text(browser: Browser, text: str) -> Target:
     match = matches[0]
     if len({(each.path, each.control or each.local_ref) for each in matches}) > 1:
         await refuse_several(browser, text, matches)
+    if match.leaves_out_words:
+        raise ActionError(
+            f"{browser.quote(text)} is only part of {match.line}, so nothing was done. "
+            "If that is the one you mean, give all its text or its ref."
+        )
     facts = await script.call(match.frame, "inspect", match.local_ref)
     if facts is None:
         raise ActionError(f"{match.line} is no longer on the page.")

@@ -5,6 +5,7 @@ const VERDICT_ICON = new RegExp(
   `(^| )((fa|bi|mdi|lucide|feather|\\w*icon)-(circle-|square-)?(${VERDICT})(-(circle|square|lg|fill|o|2))*` +
     "|(check|tick|cross)(mark)?(-icon)?)( |$)",
 );
+const RATING = /(^| )(star-rating|rating|stars)[ -](one|two|three|four|five|\d)/i;
 const SIGN = /[✓✔✗✘✕✖×☐☑☒]/;
 const ICON_SIDES = [6, 64];
 const CELLS_COMPARED = 40;
@@ -48,6 +49,40 @@ function verdictIcon(element) {
   return isNamed && isIconSized(element) ? iconRemark(element) : "";
 }
 
+// A rating or a badge that is only drawn.
+function drawnFact(element, display) {
+  const label = squeeze(printable(element.ariaLabel));
+  const classes = element.getAttribute("class") ?? "";
+  if (!(label || RATING.test(classes)) || display === "contents" || !isPerceivable(element, "pointer")) return "";
+  return ` (icon: ${label || squeeze(printable(classes)).slice(0, 60)}) `;
+}
+
+const isGrey = (colour) => {
+  const [red, green, blue] = colour.match(/[\d.]+/g).map(Number);
+  return colour.startsWith("rgb") && Math.max(red, green, blue) - Math.min(red, green, blue) < 30;
+};
+
+// A rating often draws all its stars alike, and greys those that were not earned.
+function withStarsAsSeen(text, element) {
+  if (!/^\s*★[★\s]*$/.test(text) || !isGrey(getComputedStyle(element).color)) return text;
+  const row = ancestry(element).find((each) => each.textContent.split("★").length > text.split("★").length);
+  const holdsStar = (each) => [...each.childNodes].some((node) => node.data?.includes("★"));
+  const isLit = (each) => holdsStar(each) && !isGrey(getComputedStyle(each).color);
+  return row?.textContent.length < 200 && [row, ...row.querySelectorAll("*")].some(isLit) ? text.replaceAll("★", "☆") : text;
+}
+
+// Some themes strike an old price out with a thin box across its middle.
+function hasLineAcross(element, style) {
+  if (style.position !== "relative" || element.childElementCount > 2 || !/^\D{0,12}\d[^]{0,20}$/.test(element.textContent.trim())) return false;
+  const { width, height } = element.getBoundingClientRect();
+  return ["::before", "::after"].some((pseudo) => {
+    const line = getComputedStyle(element, pseudo);
+    if (line.content === "none" || line.position !== "absolute") return false;
+    const [top, thickness, length] = [line.top, line.height, line.width].map(parseFloat);
+    return thickness <= 3 && length >= 0.8 * width && top > 0.25 * height && top < 0.7 * height;
+  });
+}
+
 function iconInCell(cell) {
   const icon = [...cell.querySelectorAll("i,span,svg,img")].slice(0, 4).find(isIconSized);
   return icon || drawnSign(cell) ? iconRemark(icon ?? cell) : "";
@@ -59,7 +94,8 @@ function isBlankCell(element) {
   if (!row?.parentElement || row.childElementCount < 2 || !hasText(row)) return false;
   const box = element.getBoundingClientRect();
   if (!box.width || /absolute|fixed/.test(getComputedStyle(element).position)) return false;
-  const holdsText = (others, fits) => others.some((other) => hasText(other) && fits(other.getBoundingClientRect()));
+  const holdsText = (others, fits) =>
+    others.filter(hasText).some((other) => [...other.getClientRects()].some(fits));
   const cells = [...row.children];
   const index = cells.indexOf(element);
   const near = cells.slice(Math.max(0, index - CELLS_COMPARED), index + CELLS_COMPARED);
@@ -76,5 +112,5 @@ function isBlankCell(element) {
 function remarkOnBlank(element, display) {
   if (display === "table-cell" || element.matches(CELL)) return iconInCell(element);
   if (display !== "inline" && isBlankCell(element)) return iconInCell(element) || " (empty) ";
-  return verdictIcon(element);
+  return verdictIcon(element) || drawnFact(element, display);
 }

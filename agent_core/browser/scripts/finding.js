@@ -122,9 +122,16 @@ class ShownText {
     return matches.map((match) => {
       const point = pointIn(rectsOf(match.range ?? match.element)[0]);
       const onScreen = encloses(match.element, hitAt(point));
-      return { name: namePlace(match), fit: match.fit, line: match.line, ref: refAround(match.element), point: onScreen ? point : null };
+      return { name: namePlace(match), fit: match.fit, line: match.line, ref: refAround(match.element), inButton: isPartOfButton(match), point: onScreen ? point : null };
     });
   }
+}
+
+function isPartOfButton({ element, line }) {
+  const control = ancestry(element).find(hasOwnRef);
+  const acts = control && /^(button|menuitem|link)$/.test(roleOf(control)) && !leadsSomewhere(control);
+  const words = acts ? squeeze(control.textContent) : "";
+  return words.length <= 40 && /\p{L}/u.test(words.replace(squeeze(line[1]), ""));
 }
 
 function findText(text) {

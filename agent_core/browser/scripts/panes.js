@@ -95,7 +95,10 @@ function restorePane(index, direction) {
 
 function describePane(index, direction) {
   const [{ pane }, axis] = [panes[index], axisOf(direction)];
-  const percent = Math.round(Math.abs((100 * pane[axis.offset]) / slack(pane, axis))) || 0;
+  const share = Math.round(Math.abs((100 * pane[axis.offset]) / slack(pane, axis))) || 0;
+  // A chat is often laid out from the bottom, and then its offset counts from there.
+  const isReversed = axis === VERTICAL && getComputedStyle(pane).flexDirection === "column-reverse";
+  const percent = isReversed ? 100 - share : share;
   const length = slack(pane, axis);
   if (pane === pagePane()) return { percent, length };
   const shown = new ShownText(pane);

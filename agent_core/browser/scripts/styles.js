@@ -23,7 +23,8 @@ function isPartOfNumber(element, pseudo, style) {
 }
 
 function isStruck(element, style) {
-  return element.localName === "del" || element.localName === "s" || style.textDecorationLine.includes("line-through");
+  if (element.localName === "del" || element.localName === "s") return true;
+  return style.textDecorationLine.includes("line-through") || hasLineAcross(element, style);
 }
 
 // The elements outside components that may have generated text, or null if any may.

@@ -65,7 +65,7 @@ class Reader {
     if (/\d$/.test(out.open)) out.add(breakInNumber(this.lastTextNode, node));
     if (node.length) this.lastTextNode = node;
     const collapse = (box.collapse ??= box.style.whiteSpaceCollapse);
-    if (collapse === "collapse") return this.text(printable(node.data), out, scope);
+    if (collapse === "collapse") return this.text(withStarsAsSeen(printable(node.data), box.node), out, scope);
     printable(node.data)
       .split("\n")
       .forEach((line, index) => {

@@ -2,6 +2,7 @@
 
 const BOX_LENGTH = 6; // a field this short may be one of several that share a code
 const everConcealed = new WeakMap();
+let keysStrayed = false; // some went to no field
 let typedInto = null; // while typing, each field that has had a key
 let replacing = false;
 let concealCopies = () => {};
@@ -56,7 +57,7 @@ async function beginTyping(ref, replace) {
     else field.select();
     if (field.isContentEditable) await painted(); // editors learn of a selection by an event
   }
-  [typedInto, replacing] = [new Set([field]), replace];
+  [typedInto, replacing, keysStrayed] = [new Set([field]), replace, false];
   const selected = field.isContentEditable ? String(document.getSelection()) : heldBy(field).slice(field.selectionStart ?? 0, field.selectionEnd ?? 0);
   return {
     type: field.localName === "input" ? field.type : "",
@@ -73,6 +74,7 @@ async function beginTyping(ref, replace) {
 
 function noteField() {
   const field = focusedElement();
+  keysStrayed ||= !isEntry(field);
   if (!typedInto || typedInto.has(field) || !isEntry(field)) return;
   typedInto.add(field);
   if (replacing && isBox(field)) field.select();
@@ -131,7 +133,7 @@ function readBack() {
   concealCopies();
   [replacing, concealCopies] = [false, () => {}];
   const fields = [...(typedInto ?? [])].filter((field) => field.isConnected && isEntry(field));
-  if (!typedInto || (!fields.length && [...typedInto].some(isEntry))) return null;
+  if (!typedInto || (!fields.length && !keysStrayed && [...typedInto].some(isEntry))) return null;
   return fields.map((field) => {
     const box = field.getBoundingClientRect();
     // Terminals and code editors take keys in a field that nobody sees, and draw the text elsewhere.

@@ -6,6 +6,8 @@ pytestmark = pytest.mark.asyncio(loop_scope="module")
 STYLE = """<meta charset=utf-8><style>.minus::before { content: '-' } .point::before { content: '.' }
 .whole::after { content: ',' } .bullet::before { content: '-'; margin-right: 6px }
 .fa::before { content: '\\f00c' } .ok::after { content: '✓' } .row { display: flex } .row > * { width: 90px }
+.old { position: relative } .old.under::after { top: 100% }
+.old::after { content: ''; position: absolute; inset: 50% 0 auto; border-top: 1px solid }
 .grid { display: grid; grid-template-columns: repeat(3, 90px) }</style>"""
 SVG = '<svg width=16 height=16 class="{}"></svg>'
 CASES = {
@@ -17,14 +19,20 @@ CASES = {
         ("<p>Balance <span class=minus>$40</span>", "Balance -$40"),
         ("<p>3<small class=point>25</small> and <b class=whole>7</b><b>10</b>", "3.25 and 7,10"),
         ("<p class=bullet>5 apples", "5 apples"),
+        ("<p><b class=old>£9</b> <b class='old under'>£5</b>", "~~£9~~ £5"),
     ],
     "icons": [
         ("<p><i class='fa fa-times'></i> SSO", "(icon: fa-times) SSO"),
         (f"<p>{SVG.format('lucide lucide-check w-4')} Export", "(icon: lucide-check) Export"),
         (f"<p>{SVG.format('translate-x-0 no-print')} <i class='fa fa-user'></i> Ann", "Ann"),
         ("<p><i class='fa fa-check' style='opacity: 0'></i> Not chosen", "Not chosen"),
+        ("<p style='color: #ccc'><b style='color: gold'>★★</b><b>★</b>★", "★★☆☆"),
+        ("<p><b>★</b><b>★</b> of five", "★★ of five"),
+        ("<p><i class=fa aria-label='4.5 out of 5'></i>", "(icon: 4.5 out of 5)"),
+        ("<p class='star-rating Three'><i class=fa></i>", "(icon: star-rating Three)"),
         (
-            f"<table><tr><td>Audit<td class=ok><td><td><i class=fa title=Soon></i><td>{SVG.format('')}</table>",
+            "<table><tr><td>Audit<td class=ok><td><td><i class=fa title=Soon></i>"
+            f"<td>{SVG.format('')}</table>",
             "Audit | (icon: ✓) | | (icon: Soon) | (icon: svg)",
         ),
     ],
@@ -39,6 +47,7 @@ CASES = {
             "Plan\nSeats\nPrice\nFree\n(empty)\n0",
         ),
         ("<nav class=row><b>Shop</b><i style='flex: 1'></i><b>Help</b></nav><div></div>", "Shop\nHelp"),
+        ("<p>Top<div style='height: 99px'></div><p>Foot</p><script>0</script>", "Top\nFoot"),
     ],
     "groups": [
         (

@@ -198,3 +198,11 @@ async def test_a_secret_on_the_page_cannot_be_searched_copied_or_carried_off(vis
     results = [await agent.do("drag", x=10, y=25, to_x=88, to_y=25), await agent.do("press", key="Control+c")]
     results.append(await agent.do("drag", x=30, y=25, to="e1"))
     assert results[1].is_error and "q7" not in repr(results) and "value=" not in agent.page
+
+
+@in_browser
+async def test_a_field_that_is_drawn_again_and_loses_the_keys_is_an_error(visit):
+    redraw = "const held = this.value; box.innerHTML = box.innerHTML; box.firstChild.value = held"
+    agent = await visit(f"<div id=box><input aria-label=Name oninput='{redraw}'></div>")
+    seen = await agent.do("type", ref="e1", text="hello", submit=True)
+    assert seen.is_error and "Enter was not pressed" in seen.text and 'value="h"' in seen.text

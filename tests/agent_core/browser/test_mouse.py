@@ -164,3 +164,14 @@ async def test_a_cover_with_no_text_is_named_by_its_ref(visit):
     agent = await visit(page, deadlines={"element": 0.3})
     seen = await agent.do("click", ref=agent.ref("Choose a set"))
     assert seen.is_error and f"covered by {agent.ref('Search')}" in seen.text
+
+
+async def test_part_of_a_buttons_words_does_not_press_it(visit):
+    agent = await visit(
+        """<button onclick="log.append('all')">Delete all</button> <p id=log></p>
+        <button onclick="log.append('inbox')">Inbox (3)</button>"""
+    )
+    seen = await agent.do("click", text="Delete")
+    assert seen.is_error and '"Delete" is only part of "Delete all"' in seen.text
+    await agent.do("click", text="Inbox")
+    assert "\ninbox\n" in agent.page

@@ -71,3 +71,9 @@ async def test_row_3000_of_ag_grid_is_a_jump_and_a_search_away(visit, library_pa
     await agent.do("scroll", text="jan-2", pixels=125_000)
     seen = await agent.do("scroll", until="P3000")
     assert not seen.is_error and "jan-3000" in seen.text
+
+
+async def test_the_top_of_a_chat_that_is_laid_out_from_the_bottom_is_its_start(visit):
+    style = "height: 200px; overflow: auto; display: flex; flex-direction: column-reverse"
+    agent = await visit(f"<div style='{style}'>{'<p>Older' * 40}<p>Oldest</div>")
+    assert "Scrolled to 0% of" in (await agent.do("scroll", direction="top", text="Oldest")).text
