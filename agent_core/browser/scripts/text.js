@@ -191,6 +191,7 @@ function read(withUrls) {
     fingerprints: fingerprintsOf(reader.controls),
     type: document.contentType,
     status: performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0,
-    parsing: document.readyState === "loading",
+    // Deferred scripts and modules run between the end of parsing and the start of watching.
+    parsing: document.readyState === "loading" || (document.readyState === "interactive" && began === Infinity),
   };
 }

@@ -16,7 +16,9 @@ from agent_core.browser.pool import BrowserPool
 from tests.support import components
 
 # Generous, for a loaded machine. A test that runs into a deadline on purpose shortens that one.
-PATIENT = Deadlines(action=60, element=15, reading=60, frame=20, screenshot=30, download=30, housekeeping=20)
+PATIENT = Deadlines(
+    action=60, parsing=40, element=15, reading=60, frame=20, screenshot=30, download=30, housekeeping=20
+)
 
 
 class Site:

@@ -151,9 +151,10 @@ async def test_a_page_that_never_paints_gives_text_without_the_picture(visit):
     assert "Readable" in agent.first.text and "No screenshot" in agent.first.text
 
 
-async def test_a_script_that_never_arrives(visit, site):
+@pytest.mark.parametrize("kind", ["text/javascript", "module"])
+async def test_a_script_that_never_arrives(visit, site, kind):
     site.hang("/app.js")
-    agent = await visit("<p>So far<script src=/app.js></script>", deadlines={"parsing": 0.5})
+    agent = await visit(f"<p>So far<script type={kind} src=/app.js></script>", deadlines={"parsing": 0.5})
     assert "So far" in agent.first.text and "still loading" in agent.first.text
 
 

@@ -207,7 +207,7 @@ def test_which_hosts_skip_the_proxy(monkeypatch):
 @in_browser
 async def test_a_busy_page_loads_whole_with_few_connections(visit, site, pool, monkeypatch):
     monkeypatch.setattr(pool, "_connections", ConnectionLimit(files=0))
-    monkeypatch.setattr(connections, "IDLE_SECONDS", 0.2)
+    monkeypatch.setattr(connections, "IDLE_SECONDS", 1.5)
     names = [f"h{n}.localhost" for n in range(20)]
     site.pages["/a.js"] = lambda request: web.Response(text="n++", content_type="text/javascript")
     scripts = "".join(f"<script src={site.url('/a.js', name)}></script>" for name in names)

@@ -145,7 +145,8 @@ async def test_calls_that_the_client_gives_up_on_stay_reserved(tmp_path):
 async def test_a_prompt_of_unknown_size_is_reserved_high(tmp_path, hidden, tokens):
     body = {"model": GPT, "max_output_tokens": 300} | hidden
     async with capped(tmp_path, provider := Provider(10, tokens, 0.005), total_cost=Decimal(1)) as rig:
-        calls = (rig.post(body, f"/run/{n}/v1/responses") for n in range(7))
+        # Each differs, or a late one would be known by the count of an earlier one.
+        calls = (rig.post(body | {"instructions": f"Be {n}."}, f"/run/{n}/v1/responses") for n in range(7))
         refused = [response for response in await asyncio.gather(*calls) if response.status == 403]
     assert provider.billed <= 1 and len(provider.bodies) >= 2 and bool(refused) == (tokens > 500)
     assert all(b"does not show the size" in response.data for response in refused)
