@@ -25,7 +25,11 @@ _FIGURES: dict[str, tuple[dict[str, int], str]] = {
     "cache": ({"%": 1}, "cache<50%"),
     "time": (_SECONDS, "time>5m"),
 }
-_HEAD = re.compile(r"([a-z_]+)(:(?!//)|[<>!]=|[<>=])", re.IGNORECASE)  # an unknown one too, but no URL
+# An unknown or negated one too, to be refused, but no URL.
+_HEAD = re.compile(r"([-!]?[a-z_]+)(:(?!//)|[<>!]=|[<>=≤≥≠])", re.IGNORECASE)
+_SPACED = re.compile(
+    rf'("[^"]*"?)|(?<!\S)({"|".join(_FIGURES)})\s*([<>!]=|[<>=])\s*(?=[$.\d])', re.IGNORECASE
+)
 _TERM = re.compile(rf'(tag:[^\s"=]+=|{_HEAD.pattern})?(?:"(?P<quoted>[^"]*)"?|(?P<bare>\S*))', re.IGNORECASE)
 _AMOUNT = re.compile(r"\$?(\d[\d,]{0,19}(?:\.\d*)?|\.\d+)([a-z%]?)")
 _THOUSANDS = re.compile(r",(?=\d{3}(?!\d))")
@@ -54,7 +58,7 @@ def parse_search(text: str, now: float, as_words: Container[str] = ()) -> RunFil
     if len(text) > LONGEST_SEARCH:
         raise SetupError(f"a search holds at most {LONGEST_SEARCH} characters")
     wanted = RunFilter()
-    for match in _TERM.finditer(text):
+    for match in _TERM.finditer(_closed_up(text)):
         term = (match[1] or "") + (match["quoted"] or match["bare"] or "")
         head = _HEAD.match(term) if match[1] and term not in as_words else None
         if head and not _is_provider(head[1].lower()):
@@ -73,10 +77,15 @@ def search_line(arguments: Sequence[str]) -> str:
     def quoted(argument: str) -> str:
         head = re.match(r"task:|tag:[^\s=]+=|", argument, re.IGNORECASE)
         text = argument[head.end() if head else 0 :]
-        is_phrase = " " in text and '"' not in text and not any(map(_HEAD.match, text.split()))
+        is_phrase = " " in text and '"' not in text and not any(map(_HEAD.match, _closed_up(text).split()))
         return f'{argument.removesuffix(text)}"{text}"' if is_phrase else argument
 
     return " ".join(map(quoted, arguments))
+
+
+def _closed_up(text: str) -> str:
+    """`cost > 0.5` is one term, unless it is in quotation marks."""
+    return _SPACED.sub(r"\1\2\3", text)
 
 
 def _is_provider(name: str) -> bool:
@@ -109,7 +118,7 @@ def _narrowed(wanted: RunFilter, name: str, sign: str, value: str, now: float) -
 def _comparison(name: str, sign: str, value: str) -> Comparison:
     units, example = _FIGURES[name]
     amount = _AMOUNT.fullmatch(_THOUSANDS.sub("", value))
-    if sign == ":" or not amount or "," in amount[1] or (amount[2] and amount[2] not in units):
+    if sign in ":≤≥≠" or not amount or "," in amount[1] or (amount[2] and amount[2] not in units):
         raise SetupError(f"{name + sign + value!r} is no comparison: try {example}")
     number = float(amount[1]) * units.get(amount[2], 1)
     is_percent = name == "cache" and (amount[2] or number > 1)
@@ -120,6 +129,8 @@ def _fields(name: str, value: str, now: float) -> dict[str, Any]:
     """The fields of `RunFilter` that a term sets."""
     if name == "status":
         return {"statuses": tuple(s for part in value.lower().split(",") if part for s in _statuses(part))}
+    if name in ("model", "policy") and "," in value:
+        raise SetupError(f"{name}: takes one name, not a list such as {value!r}")
     if name in ("task", "model", "policy"):
         return {name: value}
     start, end = period(value.lower(), now)

@@ -3,10 +3,11 @@
 import asyncio
 from contextlib import asynccontextmanager
 from decimal import Decimal
-from functools import cache
+from functools import cache, partial
 from io import BytesIO
 
 from PIL import Image, ImageDraw
+from textual.pilot import Pilot
 from textual.widgets import Input
 
 from storage import controls
@@ -15,6 +16,7 @@ from storage.records import Action, Call, Event, Limits, Miss, Pruned, Run, Toke
 from tui.dashboard.app import Dashboard
 from tui.dashboard.store import RunStore
 
+PATIENCE_SECONDS = 60
 NOW = 1_798_200_000.0
 TASK = "Collect the title, price and stock of the first 32 books in the shop."
 LIMITS = Limits(steps=100, tokens=10_000_000, cost=Decimal(5), seconds=1800)
@@ -117,9 +119,26 @@ async def dashboard(writer, *keys, size=(120, 36), read_only=False, run_ids=(), 
     async with open_database(writer.database.path, read_only=read_only) as database:
         store = RunStore(database, clock or (lambda: NOW))
         await store.open(run_ids, study_id)
-        async with Dashboard(store).run_test(size=size, notifications=True) as pilot:
+        app = Dashboard(store)
+        # A toast stays until the next `press`, so that a slow machine cannot miss it.
+        notify = app.notify
+        app.notify = lambda message, **options: notify(message, **options | {"timeout": 3600})
+        async with app.run_test(size=size, notifications=True) as pilot:
+            pilot.press = partial(_press_in_turn, pilot)
             await pilot.press(*keys)
             yield pilot
+
+
+async def _press_in_turn(pilot, *keys):
+    """Textual takes a key as handled once the process uses little CPU, as a starved process always does."""
+    for key in keys:
+        await Pilot.press(pilot, key)
+        while pilot.app.return_code is None:
+            nodes = [pilot.app, *pilot.app.screen.walk_children(with_self=True)]
+            is_quiet = not any(node.message_queue_size for node in nodes)
+            await pilot._wait_for_screen()
+            if is_quiet:
+                break
 
 
 def screen_text(app):
@@ -128,7 +147,7 @@ def screen_text(app):
 
 
 async def until(condition, explain=lambda: "the condition never held"):
-    deadline = asyncio.get_running_loop().time() + 30
+    deadline = asyncio.get_running_loop().time() + PATIENCE_SECONDS
     while not condition():
         assert asyncio.get_running_loop().time() < deadline, explain()
         await asyncio.sleep(0.02)
@@ -145,6 +164,7 @@ async def sees(pilot, *wanted, without=()):
 
 async def press(pilot, *keys, then=(), without=()):
     """Press keys, and wait for the screen to hold one text or several, and to lack others."""
+    pilot.app.clear_notifications()
     await pilot.press(*keys)
     return await sees(pilot, *([then] if isinstance(then, str) else then), without=without)
 
@@ -159,7 +179,7 @@ async def paste(pilot, text):
 async def orders(writer, at_least=0):
     """The controls that a runner would find, as (run, kind, value)."""
     run_ids = [row["id"] for row in await writer.database.rows("SELECT id FROM runs")]
-    async with asyncio.timeout(30):
+    async with asyncio.timeout(PATIENCE_SECONDS):
         while len(found := await controls.waiting(writer.database, writer.runner_id, run_ids)) < at_least:
             await asyncio.sleep(0.02)
     return [(control.run_id, control.kind, control.value) for control in found]

@@ -87,6 +87,8 @@ def status(run: Run) -> Text:
 
 def flagged_status(run: Run) -> Text:
     """For a row, which may have no room to say what is wrong."""
+    if run.approval:
+        return Text.assemble((" APPROVE ", f"bold reverse {WARNING}"))
     if run.is_live and run.drift and run.status != "paused":
         return Text.assemble((" DRIFT ", f"bold reverse {BAD}"))
     return styled(f"! {state(run)}", WARNING) if run.is_live and run.notice else status(run)
@@ -235,11 +237,12 @@ def nearest_limit(run: Run, now: float) -> Gauge | None:
 
 
 def worst_first(runs: list[Run], now: float) -> list[Run]:
-    """The live runs that need a look: drifting, then warned of or near a limit, then losing money."""
+    """Live runs that need a look: awaiting approval, drifting, warned of or near a limit, losing money."""
 
     def trouble(run: Run) -> tuple[Decimal | bool, ...]:
         nearest = nearest_limit(run, now)
         is_warned = bool(run.notice) or (nearest is not None and nearest.share >= NEAR_LIMIT)
-        return bool(run.drift), (run.cost or False) if run.drift else False, is_warned, run.wasted
+        drift_cost = (run.cost or False) if run.drift else False
+        return bool(run.approval), bool(run.drift), drift_cost, is_warned, run.wasted
 
     return sorted((run for run in runs if run.is_live and any(trouble(run))), key=trouble, reverse=True)

@@ -49,6 +49,10 @@ def test_names_with_a_colon_and_quoted_text_are_words():
         ("cost>nan", "no comparison"),
         ("calls>5m", "try calls>=20"),
         ("status=killed", "unknown search term"),
+        ("-status:failed", "unknown search term"),
+        ("!tag:team", "unknown search term"),
+        ("cost≥1", "try cost>0.5"),
+        ("model:haiku,sonnet", "takes one name"),
         ("model:a model:b", "repeats"),
         ("since:7d date:today", "repeats"),
     ],
@@ -114,6 +118,9 @@ FLEET = {
 async def test_comparisons_tags_and_states(fleet):
     for terms, found in {
         ("cost>0.5",): ["dear"],
+        ("cost > 0.5",): ["dear"],
+        ("cost", "<", "9", "time >5m"): ["cheap"],
+        ('"cost > 0.5"',): [],
         ("cost>=$0.5", "cost<9"): ["cheap"],
         ("cost<1",): ["cheap", "demo"],  # an unknown cost is not zero
         ("lost>1 calls=30 tokens>=300k",): ["dear"],

@@ -15,14 +15,17 @@ async def answers(writer):
     return [(control.run_id, control.kind, control.value) for control in found]
 
 
-async def test_each_waiting_action_is_shown_as_text_and_answered_by_its_id(writer):
+async def test_each_waiting_action_is_shown_as_text_and_answered_by_its_id(writer, monkeypatch):
     add_run(writer, "aaaa1111", status="paused", approval=PAYMENT, age=9)
     add_run(writer, "bbbb2222", status="paused", approval=Approval("id-2", "Call the tool refund"))
     async with dashboard(writer, size=(80, 24), run_ids=["aaaa1111", "bbbb2222"]) as pilot:
         await sees(
             pilot, TITLE, "POST http://shop.example/pay", "[b]Lyon[/b] \ufffd[2J", "more below", "y approve"
         )
-        await press(pilot, "enter", "y", "y", then=(TITLE, "Call the tool refund", "n decline"))
+        monkeypatch.setattr("tui.dashboard.screens.approval.QUIET_SECONDS", 3600)  # however late the second y
+        await press(pilot, "enter", "y", "y", then=(TITLE, "Call the tool refund"))
+        await press(pilot, "escape", without=[TITLE])
+        await press(pilot, "end", "p", then=("Call the tool refund", "n decline"))
         await press(pilot, "n", without=[TITLE])
     assert await answers(writer) == [("aaaa1111", "approve", "id-1"), ("bbbb2222", "decline", "id-2")]
 
@@ -50,3 +53,13 @@ async def test_keys_that_were_meant_for_the_screen_below_answer_nothing(writer, 
         await press(pilot, "p", then="y approve")
         await press(pilot, "y", without=[TITLE])
     assert await answers(writer) == [("aaaa1111", "approve", "id-1")]
+
+
+async def test_a_run_that_was_put_off_is_found_again_in_a_narrow_table(writer):
+    for number in range(25):
+        add_run(writer, f"run{number:05}", calls=0, age=99, drift="lost" if number == 3 else None)
+    add_run(writer, "aaaa1111", calls=0, status="paused", approval=PAYMENT)
+    async with dashboard(writer, size=(80, 24)) as pilot:
+        await sees(pilot, TITLE)
+        await press(pilot, "escape", then="1 TO APPROVE", without=[TITLE, "aaaa1111"])
+        await press(pilot, "w", then=["aaaa1111   APPROVE", "p approve…"])

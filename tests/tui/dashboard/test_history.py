@@ -84,6 +84,12 @@ async def test_marked_runs_are_overlaid_with_ratios_to_the_selected_one(writer, 
         await press(pilot, "enter", then=["aaaa1111 · Find boots", "Call 1"])
 
 
+async def test_a_narrow_comparison_names_the_models_where_they_differ(writer, past):
+    async with dashboard(writer, "h", size=(80, 24)) as pilot:
+        await lists(pilot, "cba")
+        await press(pilot, "space", "space", "c", then=["Cost so far", "gpt-6.1-sol", "sonnet-5-6", "1.00×"])
+
+
 async def test_delete_asks_first_and_spares_live_runs(writer, past):
     add_run(writer, "dddd4444", calls=1)
     async with dashboard(writer, "h") as pilot:

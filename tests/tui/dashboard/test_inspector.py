@@ -22,9 +22,10 @@ async def test_a_call_shows_its_words_actions_makeup_screenshot_and_page(writer)
     add_past_run(writer, 3)
     async with inspecting(writer) as pilot:
         await sees(pilot, "Call 1", "Reading book 1.")
-        text = await press(pilot, "down", then=["Call 2", "Reading book 2.", "▀▀▀▀"])
-        for words in ('click {"ref":"e12"}', "3,500 read", "The prompt is made of", "shop.example/books/2"):
-            assert words in text
+        await press(pilot, "down", then=["Call 2", "Reading book 2.", "▀▀▀▀"])
+        await sees(
+            pilot, 'click {"ref":"e12"}', "3,500 read", "The prompt is made of", "shop.example/books/2"
+        )
         await press(pilot, "tab", "end", then='[e12] link "Book 2"')
 
 
@@ -46,7 +47,7 @@ async def test_cost_answer_and_events(writer):
             pilot, "2", then=["Cost over time", "with no cache", "browser", "$0.0390 · pruned · 1 call"]
         )
         await press(pilot, "right", then=["A long title  £51.77", "B             £2"])
-        await pilot.press("c")
+        await press(pilot, "c", then="went to the terminal's clipboard")
         assert pilot.app.clipboard == ANSWER
         await press(pilot, "4", then="19 screenshots went")
 

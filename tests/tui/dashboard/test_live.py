@@ -16,6 +16,9 @@ from tests.support.dashboard import (
     sees,
     until,
 )
+from tui.dashboard import labels
+from tui.dashboard.screens.compare import CompareScreen
+from tui.dashboard.theme import MUTED
 
 
 def selected(pilot):
@@ -25,10 +28,9 @@ def selected(pilot):
 async def test_four_runs_fit_a_small_terminal_with_totals_and_the_drifting_one_marked(writer):
     add_four(writer)
     async with dashboard(writer, size=(80, 24)) as pilot:
+        await sees(pilot, "click e12", "shop.example", "90% cached", "30/100", "× unmarked", "written")
         text = await sees(pilot, "1 DRIFTING", "4 running", "$5.74 simulated", "DRIFT  the same click", "▼")
         assert text.count(" simulated · ") == 5  # the total, and each pane
-        for words in ("click e12", "shop.example", "90% cached", "30/100", "× unmarked", "written"):
-            assert words in text
 
 
 async def test_a_pane_says_what_auto_chose_and_what_no_cache_would_cost(writer):
@@ -60,7 +62,7 @@ async def test_arrows_move_over_the_grid_and_w_tours_the_worst_runs(writer):
         route = {"right": "bbbb2222", "down": "dddd4444", "left": "cccc3333", "up": "aaaa1111"}
         for key, run_id in [*route.items(), ("w", "dddd4444"), ("w", "bbbb2222"), ("w", "aaaa1111")]:
             await pilot.press(key)
-            assert selected(pilot) == run_id
+            await until(lambda run_id=run_id: selected(pilot) == run_id, lambda: selected(pilot))
 
 
 async def test_the_selection_follows_the_run_when_others_come_and_go(writer):
@@ -76,6 +78,13 @@ async def test_the_selection_follows_the_run_when_others_come_and_go(writer):
         assert selected(pilot) == "bbbb2222"
 
 
+async def test_a_figure_that_stood_on_no_page_is_pointed_out_but_is_no_warning(writer):
+    run = add_run(writer, "aaaa1111", status="answered", answer="In all £942.24", unverified=["£942.24"])
+    assert [note.spans[0].style for note in labels.alerts(run, NOW)] == [MUTED]
+    async with dashboard(writer, run_ids=[run.id]) as pilot:
+        await sees(pilot, "computed or unverified: £942.24")
+
+
 async def test_a_killed_run_says_so_once(writer):
     run = add_run(writer, "aaaa1111")
     async with dashboard(writer) as pilot:
@@ -89,6 +98,8 @@ async def test_many_runs_make_a_table_and_v_switches_to_panes(writer):
         add_run(writer, f"run{number:05}", age=100 - number)
     async with dashboard(writer) as pilot:
         await sees(pilot, "status", "run00005")
+        pilot.app.screen.table.action_move(1)  # the pane follows at once, to be painted in the same frame
+        assert pilot.app.screen.query_one("Preview RunPane").trace.run.id == "run00001"
         await press(pilot, "end", then="run00038", without=["run00005"])
         await press(pilot, "v", then="run00039", without=["status"])
         assert selected(pilot) == "run00039"
@@ -138,7 +149,7 @@ async def test_help_theme_and_palette(writer):
     async with dashboard(writer, size=(130, 50)) as pilot:
         await press(pilot, "?", then=["Kill every live run", "Read from cache", "Overlay the marked runs"])
         await press(pilot, "escape", "t", without=["Help"])
-        assert not pilot.app.current_theme.dark
+        await until(lambda: not pilot.app.current_theme.dark)
         await press(pilot, "ctrl+p", then="Change the run's limits")
         await press(pilot, *"worst", then="Jump to the worst run", without=["Change the run's limits"])
         await press(pilot, "enter", without=["Jump to the worst run"])
@@ -148,7 +159,11 @@ async def test_help_theme_and_palette(writer):
 async def test_no_screen_breaks_in_a_tiny_terminal(writer):
     add_four(writer)
     async with dashboard(writer, size=(12, 5)) as pilot:
-        await pilot.press("v", "enter", "2", "escape", "h", "space", "space", "c", "escape", "escape")
+        await pilot.press("v", "enter", "2", "escape", "h")
+        await until(lambda: len(pilot.app.screen.table.rows) == 4)
+        await pilot.press("space", "space", "c")
+        await until(lambda: isinstance(pilot.app.screen, CompareScreen))
+        await pilot.press("escape", "escape")
         await pilot.resize_terminal(80, 24)
         await sees(pilot, "4 running", "dddd4444")
 

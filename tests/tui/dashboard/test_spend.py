@@ -28,7 +28,8 @@ async def test_groups_dates_search_and_simulated_runs(writer):
         await press(pilot, "d", then=("7 days", "$4.00 spent"))
         await press(pilot, "d", then=("all days", "$7.00 spent"))
         await press(pilot, "s", then=("$50.00 simulated", "3 real runs"))
-        await press(pilot, "s", "/", then="$7.00 spent")
+        await press(pilot, "s", then="$7.00 spent")
+        await pilot.press("/")
         await paste(pilot, "model:claude")
         await sees(pilot, "$2.00 spent")
         await paste(pilot, "model:nothing")
@@ -39,6 +40,8 @@ async def test_with_only_simulated_runs_it_shows_those(writer):
     spend(writer, "demo", 50, NOW, simulated=True)
     async with dashboard(writer) as pilot:
         await press(pilot, "$", then=("$50.00 simulated", "nothing was billed"))
+        await press(pilot, "s", then=("No call matches.", "Left out: 1 simulated run"))
+        await press(pilot, "s", "/", "z", "z", then="No simulated call matches.")
 
 
 async def test_the_budget_warns_as_the_day_goes_on(writer, configure, monkeypatch):

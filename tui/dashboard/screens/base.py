@@ -89,7 +89,8 @@ class RunScreen(Screen[None]):
         run = self.selected
         is_paused = run is not None and run.status == "paused"
         going_on = "approve…" if run and run.approval else "continue"
-        for key in self.KEYS:
+        # A narrow key bar has room for only the first few.
+        for key in sorted(self.KEYS, key=lambda key: not (is_paused and key.action == "pause")):
             if not self.why_unavailable(key.action):
                 is_continue = is_paused and key.action == "pause"
                 yield Binding(key.key, key.action, going_on, tooltip=key.tooltip) if is_continue else key

@@ -89,12 +89,14 @@ class CompareScreen(RunListScreen):
             base = self.selected
             return labels.ratio(trace.run.cost, base.cost if base else None)
 
+        # A ratio misleads where the reader cannot see that the models differ.
+        has_one_model = len({trace.run.model for trace in self._traces}) == 1
         return [
             Column("", 4, key),
-            Column("policy", 12, lambda t: t.run.policy),
-            Column("model", 17, lambda t: labels.model_name(t.run), needs=100),
-            Column("status", 13, lambda t: labels.status(t.run)),
-            Column("calls", 5, lambda t: str(t.run.calls), right=True),
+            Column("policy", 12, lambda t: labels.policy(t.run)),
+            Column("model", 17, lambda t: labels.model_name(t.run), needs=100 * has_one_model),
+            Column("status", 13, lambda t: labels.status(t.run), needs=100 * (not has_one_model)),
+            Column("calls", 5, lambda t: str(t.run.calls), right=True, needs=82 * (not has_one_model)),
             Column("cached", 12, lambda t: cache_share(t.run.tokens), right=True),
             Column("cost", 12, lambda t: cost_cell(t.run), right=True),
             Column("ratio", 7, ratio, right=True),

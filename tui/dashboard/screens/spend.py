@@ -57,10 +57,11 @@ class SpendScreen(RunScreen):
         self._search = SearchBox(store)
         self._table: Table[Group] = Table([], lambda group: group.name)
         self._chart = Drawing(self._draw_days, "By day", id="days")
+        self._notes = Drawing(lambda *_: self._note_lines(), id="spend-notes")
         self._lines = (
             TitleBar(store, self._heading),
             Drawing(self._draw_total, id="spend-total"),
-            Drawing(self._draw_notes, id="spend-notes"),
+            self._notes,
             KeyBar(self.usable_keys),
         )
 
@@ -111,7 +112,8 @@ class SpendScreen(RunScreen):
         self._groupings[3:] = [f"tag:{key}" for key in await tag_keys(database)]
         self._spend, self._by_day = spend, by_day
         if self.is_attached:
-            self._table.empty = "No call matches."
+            self._table.empty = "No simulated call matches." if simulated else "No call matches."
+            self._notes.styles.height = len(self._note_lines())
             self._table.columns = _columns(spend, by, self.app.size.width)
             self._table.show(spend.groups[::-1] if by == "day" else spend.groups)
             self._chart.redraw()
@@ -141,9 +143,8 @@ class SpendScreen(RunScreen):
         )
         return [line]
 
-    def _draw_notes(self, _: int, height: int) -> list[Text]:
-        said = [styled(note, MUTED) for note in notes(self._spend, "s shows those.")[:height]]
-        return [Text()] * (height - len(said)) + said
+    def _note_lines(self) -> list[Text]:
+        return [styled(note, MUTED) for note in notes(self._spend, "s shows those.")]
 
     def _draw_days(self, width: int, height: int) -> list[Text]:
         groups = {date.fromisoformat(group.name): group for group in self._by_day.groups if group.name}

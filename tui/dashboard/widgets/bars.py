@@ -37,8 +37,10 @@ class TitleBar(Lines):
 
 def status_counts(runs: list[Run]) -> Text:
     drifting = sum(bool(run.drift) for run in runs if run.is_live)
+    waiting = sum(bool(run.approval) for run in runs)
     states = Counter(map(labels.state, runs))
     return joined(
+        Text.assemble((f" {waiting} TO APPROVE ", f"bold reverse {WARNING}")) if waiting else None,
         Text.assemble((f" {drifting} DRIFTING ", f"bold reverse {BAD}")) if drifting else None,
         *(figure(str(number), state) for state, number in sorted(states.items(), key=_live_first)),
         gap="  ",
