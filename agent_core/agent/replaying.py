@@ -101,14 +101,20 @@ class Player:
         elif not (step.addresses or "list" in arguments):
             arguments["links"] = [""]  # as a link, that is the page itself
 
+        more = None
+
         async def read_page() -> None:
+            nonlocal more
             await self._act("collect", arguments, step)
             self._check_error()
             self._tables[index] = replace(self._latest, call_id=None, image=None)
+            more = (self._browsing.latest.collected or {}).get("more")
 
         await read_page()
         if step.next:
             await self._repeat(Step(do="click", on=step.next), read_page)
+        if more and not step.partial:
+            raise StepFailed(f"the list goes on behind {more!r:.100}, which the routine does not press")
 
     async def _repeat(self, step: Step, after_each: Callable[[], Awaitable[None]] | None = None) -> None:
         """A button may be gone or disabled only while more loads, so each turn waits for it."""
@@ -145,7 +151,8 @@ class Player:
         step = self._steps[following] if following < len(self._steps) else None
         before, self._status = self._status, self._facts.get("status", self._status)
         self._check_error()
-        if self._status >= 400 and self._status != before and not (step and step.on):
+        is_expected = (step and step.on) or (following and self._steps[following - 1].may_fail)
+        if self._status >= 400 and self._status != before and not is_expected:
             raise StepFailed(f"the server answered with HTTP status {self._status}")
         if step is None and (question := self._facts.get("asking")) is not None:
             raise StepFailed(f"the page asks {question!r:.300}, which the routine does not expect")

@@ -29,6 +29,7 @@ from agent_core.browser.refs import Refs
 from agent_core.browser.targets.describing import note_outcome, note_targets
 from agent_core.browser.targets.description import Targets
 from agent_core.browser.targets.finding import Call, Missing, check_question, pointed_at
+from agent_core.browser.targets.submissions import Submission, note_submission
 from agent_core.browser.tools import offered_tools
 from agent_core.browser.view import Shown, View, search
 from agent_core.browser.windows import Windows
@@ -74,6 +75,7 @@ class Session:
         self._observer = Observer(windows, rules, options, deadlines)
         self._viewer = Viewer(windows, options)
         self._title = ""
+        self._submission: Submission | None = None  # until its outcome is known, which a dialog can put off
 
     def collect_into(self, table: RunTable) -> None:
         self._browser.table = table
@@ -103,9 +105,11 @@ class Session:
         step = _Step(name, wanted=wanted, stored=stored)
         try:
             await self._perform(step, arguments)
+            await self._judge_submission(step)
             page, screenshot = await self._look(step, last)
             while self._windows.dialogs.holds_form:
                 await self._ask_about_form(step)
+                await self._judge_submission(step)
                 page, screenshot = await self._look(step, last)
         except Exception as error:
             # Playwright reports the death of its driver as a bare Exception.
@@ -193,6 +197,19 @@ class Session:
         async with self._reporting_failure(step), asyncio.timeout(self._deadlines.action):
             await dialogs.unless_asked(self._settle())
 
+    async def _judge_submission(self, step: _Step) -> None:
+        """A model sees for itself what the site said, so only a routine's step fails by it."""
+        submission, wanted, dialogs = self._submission, step.wanted, self._windows.dialogs
+        if submission is None or dialogs.question or dialogs.holds_form:
+            return
+        self._submission = None
+        if step.failed:
+            return
+        async with self._reporting_failure(step), asyncio.timeout(self._deadlines.action):
+            step.facts |= await dialogs.unless_asked(submission.outcome(self._browser, wanted))
+            if wanted and wanted.closes_form:  # it may have closed only now
+                await dialogs.unless_asked(self._settle())
+
     async def _do(self, step: _Step, call: Call) -> None:
         windows = self._windows
         await windows.leave_closed()
@@ -202,6 +219,7 @@ class Session:
             call = await pointed_at(self._browser, step.wanted, call)
         else:
             step.facts |= await note_targets(self._browser, step.name, call.keywords)
+        self._submission = await note_submission(self._browser, step.name, call.keywords)
         step.begun, self._browser.keys_left = True, 0
         try:
             outcome = await call()

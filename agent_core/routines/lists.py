@@ -1,15 +1,12 @@
 """Where the model went through a list to its end, the routine goes to the end of today's."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
+from agent_core.browser.collecting.buttons import loads_more, turns_page, uncounted
 from agent_core.routines.moves import Move
 from storage.records import Json
-
-_NEXT = re.compile(r"\W*(next|older)( \w+)?\W*|[>›»]", re.IGNORECASE)
-_MORE = re.compile(r"\b(more|older)\b", re.IGNORECASE)
 
 
 def with_whole_lists(moves: Sequence[Move]) -> list[Move]:
@@ -35,18 +32,16 @@ def _on_any_page(click: Move) -> Json:
     button = dict(click.step["on"])
     button.pop("columns", None)
     context = [phrase for phrase in button.pop("context", ()) if not any(map(str.isdigit, phrase))]
-    return button | {"context": context} if context else button
+    return button | {"context": context, "columns": [""] * len(context)} if context else button
 
 
 def _repeat_loading(kept: list[Move]) -> None:
     """Clicks on "Load more" until it went, or scrolls until they brought nothing."""
-    tail = list(takewhile(lambda move: move.kind == "look" or _MORE.search(_name(move)), reversed(kept)))[
-        ::-1
-    ]
+    tail = list(takewhile(lambda move: move.kind == "look" or loads_more(_name(move)), kept[::-1]))[::-1]
     clicks = [move for move in tail if move.step["do"] == "click"]
     scrolls = [move for move in tail if move.step["do"] == "scroll"]
-    if clicks and clicks[-1].facts.get("again") is False and len({_name(move) for move in clicks}) == 1:
-        first, step = clicks[0], clicks[0].step | {"on": _on_any_page(clicks[0])}
+    if len({uncounted(_name(move)) for move in clicks}) == 1 and clicks[-1].facts.get("again") is False:
+        first, step = clicks[0], {"do": "click", "on": _on_any_page(clicks[0])}
     elif not clicks and any(m.changed_the_text for m in scrolls) and not scrolls[-1].changed_the_text:
         first = next(move for move in scrolls if move.changed_the_text)
         step = {"do": "scroll", "direction": "bottom"} | {
@@ -70,22 +65,23 @@ def _across_pages(kept: list[Move], last: Move) -> Move:
     # A page's list is marked to be followed only where `collect` saw no link to a next page.
     can_follow = [not page.step["list"].get("follow_next") for page in pages]
     is_numbered = names == [str(number) for number in range(2, len(pages) + 1)]
-    if not (is_numbered or all(map(_NEXT.fullmatch, names))):
+    if not (is_numbered or all(map(turns_page, names))):
         return last
     if can_follow[0] and not (is_numbered and can_follow[-1]):
         step, after = first.step | {"list": first.step["list"] | {"follow_next": True}}, first.after
-    elif len(set(names)) == 1 and not is_numbered:
+    elif len(set(map(uncounted, names))) == 1 and not is_numbered:
         step, after = first.step | {"next": _on_any_page(turns[0])}, last.after
     else:
         return last
     del kept[start:]
+    step.pop("partial", None)
     if optional := [n for n in step["fields"] if any(n in page.step.get("optional", ()) for page in pages)]:
         step["optional"] = optional
     return replace(first, step=step, after=after)
 
 
 def _turns_page(move: Move) -> bool:
-    return bool(_NEXT.fullmatch(_name(move))) or _name(move).isdecimal()
+    return turns_page(_name(move)) or _name(move).isdecimal()
 
 
 def _collects_alike(page: Move, last: Move) -> bool:

@@ -10,7 +10,7 @@ from urllib.parse import urldefrag
 
 from agent_core.browser.actions.looking import MAX_WAIT_SECONDS
 from agent_core.errors import SetupError
-from agent_core.routines.routine import TARGETS, pointing_arguments
+from agent_core.routines.routine import SENDING, TARGETS, pointing_arguments
 from storage.records import Action, Json
 
 # away: to another page, by its address. back: to a page that was open before. look: it only brings more
@@ -122,7 +122,11 @@ def _move(action: Action, before: Place, after: Place) -> Move | None:
     if name == "collect":
         if not (action.collected and action.collected["step"].get("fields")):
             return None
-        step = {"do": name} | action.collected["step"]
+        step = (
+            {"do": name}
+            | action.collected["step"]
+            | ({"partial": True} if action.collected.get("more") else {})
+        )
         return Move(step, "work", before, after, facts, list_url=action.collected["list_url"])
     step = _step(action)
     move = Move(step, "work", before, after, facts, failed=action.state == "error")
@@ -161,6 +165,7 @@ def _step(action: Action) -> Json:
         is_needed = (name, key) in (("type", "text"), ("dialog", "accept"), ("select", "option"))
         if key not in pointing and (is_needed or (value and (key, value) != ("how", "single"))):
             step[key] = value
+    step |= {key: True for key in SENDING if facts.get(key)}
     if name == "wait" and re.search(r"\d", arguments.get("text") or ""):  # a figure of that day
         return {"do": name, "seconds": min(math.ceil(action.seconds), MAX_WAIT_SECONDS)}
     return step

@@ -14,17 +14,18 @@ from agent_core.tools import BadCall
 from storage.records import Json
 
 MAX_STEPS = 2000
+SENDING = ("closes_form", "may_fail")
 # For each tool that a step may use: the targets that it must have, and those that it may have.
 TARGETS = {
-    "click": ({"on"}, {"checked"}),
+    "click": ({"on"}, {"checked", *SENDING}),
     "hover": ({"on"}, set()),
     "drag": ({"on", "to"}, set()),
-    "type": (set(), {"on", "focus"}),
-    "press": (set(), {"on", "focus"}),
+    "type": (set(), {"on", "focus", *SENDING}),
+    "press": (set(), {"on", "focus", *SENDING}),
     "select": ({"on"}, set()),
     "upload": ({"on"}, set()),
     "scroll": (set(), {"on"}),
-    "dialog": (set(), {"asks"}),
+    "dialog": (set(), {"asks", *SENDING}),
 } | {name: (set[str](), set[str]()) for name in ("navigate", "back", "tabs", "wait", "collect")}
 # The run's settings that a routine keeps, under the names that `RunSpec` has for them.
 SETTINGS = (
@@ -56,6 +57,8 @@ class Step(Targets):
     """After collecting, click this and collect again, until it is gone."""
     corrects: bool = False
     """Collect only those of its links that have a row already."""
+    partial: bool = False
+    """Collect the list as far as it is shown, though a button would bring more."""
 
     @property
     def arguments(self) -> Json:
@@ -97,8 +100,8 @@ class Step(Targets):
             if not CollectStep.model_validate(self.arguments).fields:
                 raise ValueError("collect needs [step.fields], as `cachewatch save` writes them")
             return self
-        if self.next or self.corrects:
-            raise ValueError(f"only collect takes {'next' if self.next else 'corrects'}")
+        if key := next((key for key in ("next", "corrects", "partial") if getattr(self, key)), None):
+            raise ValueError(f"only collect takes {key}")
         try:
             next(tool for tool in ACTIONS if tool.name == self.do).check(self.arguments)
         except BadCall as error:

@@ -122,8 +122,10 @@ def _cautions(routine: Routine, task: str, added: dict[str, str]) -> list[str]:
                 notes.append(f"Step {number} goes by position, since its element has identical twins.")
             if target.at and target.role.startswith("<"):
                 notes.append(f"Step {number} goes by a point, and cannot check what is drawn there.")
-        if (button := step.on if step.repeat else step.next) and any(map(str.isdigit, button.name)):
-            notes.append(f"Step {number} takes the list to have ended once {button} shows another number.")
+        if step.may_fail:
+            notes.append(f"Step {number} met with an error on the site. If it was a mistake, remove it.")
+        if step.partial:
+            notes.append(f"Step {number} reads its list only as far as it is shown, since the run did so.")
         if step.do == "collect" and step.addresses and not step.corrects:
             notes.append(f"Step {number} reads fixed addresses, since they were not a list of the page.")
         elif fixed.get(number):

@@ -39,11 +39,11 @@ class Template:
         step: Json = {name: self._with_task_phrases(name, value, move) for name, value in move.step.items()}
         written = changed(step, self.text)
         for target in ("on", "to", "focus"):
-            if "context" in written.get(target, ()):
+            if "context" in written.get(target, ()) and not step.get("repeat"):
                 noted = move.facts[target]
                 context = written[target]["context"] = self._by_parameter(written[target]["context"], noted)
-                if columns := {self.text(phrase): at for phrase, at in noted.get("columns", {}).items()}:
-                    written[target]["columns"] = [columns.get(phrase, "") for phrase in context]
+                columns = {self.text(phrase): at for phrase, at in noted.get("columns", {}).items()}
+                written[target]["columns"] = [columns.get(phrase, "") for phrase in context]
         if fixed := {"direction", "how", "key", "file"} & step.keys():
             written |= {name: escaped(step[name], self._secrets) for name in fixed}
         if value := step.get(key):
@@ -85,7 +85,7 @@ class Template:
 
     def _with_task_phrases(self, key: str, value: Json, move: Move) -> Json:
         """What the task says of a row is what the user knows it by."""
-        if key not in ("on", "to", "focus") or "position" in value:
+        if key not in ("on", "to", "focus") or "position" in value or move.step.get("repeat"):
             return value
         phrases = [p for p in move.facts[key]["phrases"] if p != value["name"] and self._is_meant(p)]
         context = list(dict.fromkeys([*value.get("context", ()), *phrases]))

@@ -7,6 +7,7 @@ from itertools import takewhile
 from urllib.parse import urldefrag, urlsplit
 
 from agent_core.browser.collecting import paths, patterns
+from agent_core.browser.collecting.buttons import loads_more, turns_page
 from agent_core.browser.collecting.labels import Labels
 from agent_core.browser.collecting.nodes import Node, is_margin
 from agent_core.browser.collecting.outline import Outline
@@ -148,6 +149,32 @@ def next_page(page: Outline, url: str) -> str | None:
     for sign in signs:
         if len(found := {node.facts["href"] for node in links if sign(node)}) == 1:
             return str(found.pop())
+    return None
+
+
+def more_button(page: Outline, wanted: LinkList, url: str) -> str | None:
+    """The name of a button, just after the list, that would bring more of it. A next link is none."""
+    members = _members(page, wanted)
+    if not members or next_page(page, url):
+        return None
+    around = list(members[-1].lineage())
+    item = next((one for one in around if one.tag in _ITEMS), None)
+    buttons = [node for node in page.root.descendants() if "button" in node.facts]
+    for node in buttons:
+        name = node.facts["button"]
+        is_script = "href" not in node.facts or node.facts["href"].startswith(f"{urldefrag(url).url}#")
+        is_paging = is_script or _is_another_page(url, node.facts["href"])
+        if not (is_paging and (loads_more(name) or turns_page(name))) or node.start < members[-1].end:
+            continue
+        branch = list(takewhile(lambda one: one not in around, node.lineage()))
+        is_in_each = any(
+            one.facts["button"] == name and members[0].start <= one.start < members[-1].start
+            for one in buttons
+        )
+        is_in_item = item in node.lineage() and (len(members) == 1 or item not in members[0].lineage())
+        has_own_title = branch and any(one.is_heading for one in branch[-1].descendants())
+        if not (is_in_each or is_in_item or has_own_title or any(one.tag == "aside" for one in branch)):
+            return str(name)
     return None
 
 

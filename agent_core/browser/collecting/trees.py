@@ -10,8 +10,7 @@ Tree = list[Any]  # [tag, marks, facts, children]
 def masked(tree: Tree, mask: Callable[[str], str]) -> str:
     """Mask the tree in place, also where a secret runs across elements. Gives its text."""
     facts, children = tree[2], tree[3]
-    if "label" in facts:
-        facts["label"] = mask(facts["label"])
+    facts |= {name: mask(facts[name]) for name in ("label", "button") if name in facts}
     tree[1] = [mark for mark in tree[1] if mask(mark) == mark]
     texts = []
     for at, child in enumerate(children):

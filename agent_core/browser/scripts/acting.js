@@ -61,6 +61,7 @@ const commands = {
   aim, locate, refAt, boxesOnScreen, takeMissed, beginDrag, dragFacts,
   findText, selectedText, outline, addressOf,
   lookAlikes, describePlace, placeAt, pointFromCorner, holdsFocus, shownFrames,
+  beforeSubmission, afterSubmission,
   choosePanes, scrollPane, advancePane, restorePane, describePane, findInPane, showMatch,
   inspectFocus, takeFocus, beginTyping, setValue, typeSecret, readBack, revealTyped,
 };

@@ -67,6 +67,14 @@ function isTransparent(element, style) {
   return !(isInFlow && moves);
 }
 
+// Enabled, and no menu or fold.
+function isPressable(element) {
+  if (!element.matches("a,button,[role=button],[type=button],[type=submit]") && !hasHandler(element)) return false;
+  if (element.matches("a") && !element.hasAttribute("href") && !hasHandler(element)) return false;
+  const isOff = element.matches(":disabled,[aria-expanded],[aria-haspopup]") || element.closest("[aria-disabled=true],[class*=disabled]:not([class*='disabled:'])");
+  return !isOff && isShown(element) && element.textContent.length < 300;
+}
+
 class Outliner {
   transparent = false; // within an element that is
   generators = generatorsOfText();
@@ -88,6 +96,7 @@ class Outliner {
       facts.href = element.href;
       facts.hint = squeeze(`${element.rel} ${declaredName(element)}`);
     }
+    if (isPressable(element)) facts.button = squeeze(printable(element.textContent || element.value)) || declaredName(element);
     if (isRaised(element, style)) facts.raised = true;
     const wasTransparent = this.transparent;
     this.transparent ||= isTransparent(element, style);

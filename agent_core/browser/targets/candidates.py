@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import Literal
 
+from agent_core.browser.collecting.buttons import uncounted
 from agent_core.browser.targets.description import CLUES, Description
 from storage.records import Json
 
@@ -75,15 +76,21 @@ class Candidate:
     def fits(self, wanted: Description) -> bool:
         placed = zip(wanted.context, wanted.columns, strict=False)
         return (
-            self.name == wanted.name
+            uncounted(self.name) == uncounted(wanted.name)
             and all(phrase in getattr(self, clue) for clue in CLUES for phrase in getattr(wanted, clue))
             and all(column in self.columns[phrase] for phrase, column in placed if column)
+            and (not wanted.context or bool(wanted.columns) or self._is_named_by(wanted.context))
         )
+
+    def _is_named_by(self, phrases: list[str]) -> bool:
+        """With no columns to go by, one must be the record's first name or code, and not, say, its owner."""
+        firsts = {_kind_of(phrase): phrase for phrase in reversed(self.context) if phrase != self.name}
+        return any(phrase == firsts.get(_kind_of(phrase)) for phrase in phrases)
 
     @property
     def first_columns(self) -> dict[str, str]:
-        """Those that a description holds it to. A block has no layout that another day would keep."""
-        return {} if self.kind == "block" else {phrase: at[0] for phrase, at in self.columns.items()}
+        """Those that a description holds it to."""
+        return {phrase: at[0] for phrase, at in self.columns.items()}
 
 
 def fitting(candidates: Sequence[Candidate], wanted: Description) -> list[Candidate]:
@@ -99,7 +106,7 @@ def describe(role: str, target: Candidate, candidates: Sequence[Candidate]) -> D
     columns = target.first_columns
 
     def description(clues: Json) -> Description:
-        placed = [columns[phrase] for phrase in clues["context"] if columns]
+        placed = [columns[phrase] for phrase in clues["context"]]
         return Description(role=role, name=target.name, columns=placed, **clues)
 
     described = description(clues)
@@ -174,6 +181,12 @@ def _parts(phrases: list[str]) -> list[str]:
     """A line such as `Lamp - $3.50` is a name and a price."""
     parts = (part.strip(" ,:") for phrase in phrases for part in _PARTS.split(phrase) if part)
     return [part for part in parts if any(map(str.isalnum, part))]
+
+
+def _kind_of(phrase: str) -> str:
+    if not _is_name(phrase):
+        return "number" if phrase.isdecimal() else "other"
+    return "address" if "@" in phrase else "code" if _CODE.fullmatch(phrase) else "name"
 
 
 def _is_name(phrase: str) -> bool:

@@ -12,6 +12,7 @@ from agent_core.browser import script
 from agent_core.browser.actions.base import Browser
 from agent_core.browser.actions.keyboard import focused
 from agent_core.browser.actions.places import Point, by_ref_or_text, by_text, to_screen
+from agent_core.browser.collecting.buttons import uncounted
 from agent_core.browser.observation import ActionError
 from agent_core.browser.reading import REF, PageText
 from agent_core.browser.refs import Target
@@ -57,10 +58,11 @@ def note_outcome(browser: Browser, page: PageText | None, noted: Json, wanted: T
         return outcome
     text = re.sub(rf"\[{REF}\]", "", "\n".join(page.lines))
     outcome |= {"status": page.status, "text": crc32(text.encode(errors="replace"))}
-    if on := wanted.on.to_json() if wanted and wanted.on else (noted.get("on") or {}).get("description"):
-        control = re.escape(f"{on['role']} {json.dumps(on['name'], ensure_ascii=False)}")
-        if on["role"] in ("link", "button", "clickable"):
-            outcome["again"] = bool(re.search(rf"{control}(?!{_DISABLED})", text))
+    on = wanted.on.to_json() if wanted and wanted.on else (noted.get("on") or {}).get("description")
+    if on and on["role"] in ("link", "button", "clickable"):
+        names = re.findall(rf'{on["role"]} "((?:[^"\\]|\\.)*)"(?!{_DISABLED})', text)
+        name = json.dumps(on["name"], ensure_ascii=False)[1:-1]
+        outcome["again"] = uncounted(name) in (uncounted(found[0]) for found in names)
     return outcome
 
 

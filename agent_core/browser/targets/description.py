@@ -42,6 +42,9 @@ class Description(Table):
             raise ValueError('columns needs one for each phrase of context, or "" for any column')
         return self
 
+    def anywhere(self) -> Self:
+        return self.model_copy(update={"columns": [""] * len(self.context)})
+
     def to_json(self) -> Json:
         return self.model_dump(mode="json", exclude_defaults=True)
 
@@ -67,6 +70,10 @@ class Targets(Table):
     """The question of the dialog that it answers."""
     checked: bool | None = None
     """The state that a click is to leave a checkbox in."""
+    closes_form: bool | None = None
+    """The form that it sends must be gone afterwards."""
+    may_fail: bool | None = None
+    """The site may answer it with an error."""
 
 
 def _quoted(text: str) -> str:

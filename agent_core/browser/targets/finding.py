@@ -1,6 +1,7 @@
 """Finding the one element that a description names, or saying why there is none."""
 
 import asyncio
+import json
 import re
 import time
 from collections.abc import Coroutine
@@ -14,6 +15,7 @@ from playwright.async_api import Error, Frame
 from agent_core.browser import script
 from agent_core.browser.actions.base import Browser, Outcome
 from agent_core.browser.actions.places import Point, to_screen
+from agent_core.browser.collecting.buttons import loads_more, turns_page, uncounted
 from agent_core.browser.observation import ActionError
 from agent_core.browser.reading import MAX_FRAMES
 from agent_core.browser.refs import Target
@@ -97,15 +99,21 @@ async def _await_one(browser: Browser, wanted: Description) -> Target:
 async def _find_one(browser: Browser, wanted: Description) -> Target:
     name, mask = browser.options.secrets.mask(str(wanted)), browser.options.secrets.mask
     parts = re.split(rf"\{{\{{{NAME}\}}\}}", wanted.name)
-    found, others = [], 0
+    if (loads_more(wanted.name) or turns_page(wanted.name)) and wanted.role not in ("text", "words"):
+        parts = [*re.findall(r"[^\W\d]+|[>›»]", uncounted(wanted.name)), "", ""]  # whatever its count
+    found, others, columns = [], 0, None
     for path, frame in await _frames(browser, wanted.frame):
         candidates = [
             Candidate.read(c, mask) for c in await script.call(frame, "lookAlikes", wanted.role, parts)
         ]
         found += [(path, frame, candidate) for candidate in fitting(candidates, wanted)]
-        others += len(candidates)
+        others += sum(uncounted(candidate.name) == uncounted(wanted.name) for candidate in candidates)
+        if not wanted.columns and (near := fitting(candidates, wanted.anywhere())):
+            columns = [near[0].first_columns[phrase] for phrase in wanted.context]
     if not found:
         elsewhere = f" Others of that name, in another context: {others}." if others else ""
+        if columns:
+            elsewhere += f" One has that under columns = {json.dumps(columns)}: add this, if it is meant."
         raise Missing(f"{name} is missing from the page.{elsewhere}")
     number, count = wanted.position or (1, 1)
     if len(found) != count or number > count:

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from aiohttp import web
 
 from agent_core.browser.secrets import Secret, Secrets
 from agent_core.browser.targets.description import Targets
@@ -51,6 +52,7 @@ class Days:
         seen = await self.agent.do(tool, **arguments)
         assert not seen.is_error, seen.text
         noted = {key: seen.facts[key]["description"] for key in ("on", "to", "focus") if key in seen.facts}
+        noted |= {key: seen.facts.get(key) for key in ("closes_form", "may_fail")}
         self.wanted = Targets(**noted, checked=seen.facts.get("on", {}).get("checked"))
         return seen
 
@@ -93,6 +95,7 @@ OWNED = [
     ("{}", "<div role=row><span role=cell>{}</span> <span role=cell>{}</span> {}</div>"),
     ("<ul>{}</ul>", "<li>{} - {} {}"),
     ("<div>{}</div>", "<div class=card><h3>{}</h3><p>{}</p>{}</div>"),
+    ("<div>{}</div>", "<div class={0}><p>{0}<p>Owner<p>{1}<p>Monthly<p>By post</p>{2}</div>"),
 ]
 
 
@@ -103,11 +106,33 @@ async def test_a_row_that_names_the_same_person_in_another_place_is_not_pressed(
             inner.format(who, owner, button(who))
             for who, owner in (("Bob", "Dee"), ("Ann", "Eve"), ("Cy", "Bob"), ("Dee", "Bob"))
         )
-        for first_day in (bob + ann, bob):
+        for first_day in (bob + ann, bob)[: 1 if "Monthly" in inner else 2]:  # alone, that is no record
             await days.show(outer.format(first_day))
             await days.record("click", ref=days.ref("Delete"))
             await days.assert_stops(outer.format(ann + cy + swapped), "missing")
             assert (await days.replay(outer.format(cy + bob))).title == "Bob", days.wanted
+
+
+async def test_a_phrase_with_no_column_must_be_the_records_own_name(days):
+    days = await days()
+    days.wanted = Targets(on={"role": "button", "name": "Delete", "context": "Bob"})
+    for outer, inner in [*OWNED[:5], ("<table>{}</table>", "<tr><td>INV-1<td>Paid<td>{}<td>{}<td>{}")]:
+        cy, bob = inner.format("Cy", "Bob", button("Cy")), inner.format("Bob", "Dee", button("Bob"))
+        await days.assert_stops(outer.format(cy), "under columns = [")
+        assert (await days.replay(outer.format(cy + bob))).title == "Bob"
+    days.wanted = Targets(on=days.wanted.on.anywhere())
+    assert (await days.replay(outer.format(cy))).title == "Cy"
+
+
+async def test_only_a_button_that_brings_more_may_change_its_count(days):
+    days = await days()
+    for then, now in (("Load 10 more items", "Load 1 more item"), ("Next 25 »", "Next 3 »")):
+        await days.show(button("then", then))
+        assert (await days.record("click", text=then)).facts["again"]
+        assert (await days.replay(button("now", now))).title == "now"
+    await days.show(button("then", "Buy 10 more"))
+    await days.record("click", text="Buy 10 more")
+    await days.assert_stops(button("now", "Buy 3 more"), "missing")
 
 
 async def test_a_column_is_known_by_its_heading_wherever_it_stands(days):
@@ -231,3 +256,65 @@ async def test_a_button_that_its_click_disabled_cannot_be_pressed_again(days):
     ):
         await days.show(f'<button onclick="{change}">Next</button> shows disabled users')
         assert (await days.record("click", ref=days.ref("Next"))).facts["again"] is again, change
+
+
+FORM = "<form method=post action=/send><label>Mail <input name=mail %s></label><button>Send</button></form>"
+ERROR = "<ul class=errorlist><li>Taken.</ul><button>"
+SCRIPTED = """<div><input aria-label=Mail><button onclick="fetch('/send', {method: 'POST'})
+.then(answer => answer.ok && this.parentNode.remove())">Send</button></div>"""
+
+
+def refused(html, status):
+    return lambda request: web.Response(text=html, status=status, content_type="text/html")
+
+
+@pytest.mark.parametrize(
+    ("saved", "closes", "todays"),
+    [
+        (
+            (FORM % "", "<h1>Thanks</h1>"),
+            True,
+            [
+                (FORM % "", FORM % "", "still there"),
+                (FORM % "required", "", 'did not send the form: "Mail: '),
+                (FORM % "", refused("<a href=/>Home</a>", 500), "HTTP status 500"),
+                (FORM % "", "<p class='alert alert-danger'>Card declined", "Card declined"),
+                (FORM % "", "<h1>Order 7</h1><p class=text-danger>Overdue<form><input name=q></form>", None),
+            ],
+        ),
+        (
+            (FORM % "", FORM % ""),
+            False,
+            [
+                (FORM % "", (FORM % "").replace("<button>", ERROR), '"Taken."'),
+                (FORM % "", FORM % "aria-invalid=true", "Mail is invalid"),
+                (FORM % "", FORM % "" + "<table><tr class=error><td>Job 1 failed</table>", None),
+            ],
+        ),
+        ((SCRIPTED, "Ok"), True, [(SCRIPTED, refused("", 422), "HTTP status 422"), (SCRIPTED, "Ok", None)]),
+        ((FORM % "required", ""), False, [(FORM % "required", "", None)]),
+    ],
+)
+async def test_a_form_that_is_turned_down_fails_its_step_unless_it_did_then(
+    days, site, saved, closes, todays
+):
+    days = await days()
+    page, site.pages["/send"] = saved
+    await days.show(page)
+    assert (await days.record("click", text="Send")).facts["closes_form"] is closes
+    for page, site.pages["/send"], words in todays:
+        await days.show(page)
+        seen = await days.replay(None)
+        assert seen.is_error is bool(words) and (words or "") in seen.text.partition("\n")[0], seen.text
+
+
+async def test_a_form_is_judged_after_its_question_and_after_enter(days, site):
+    days = await days()
+    site.pages["/send"] = FORM % ""
+    await days.show((FORM % "").replace("<form", "<form onsubmit='return confirm(1)'"))
+    days.wanted = Targets(on={"role": "button", "name": "Send"})
+    assert not (await days.replay(None)).is_error
+    days.wanted = Targets(closes_form=True)
+    assert "still there" in (await days.replay(None, "dialog", accept=True)).text
+    days.wanted = Targets(on={"role": "textbox", "name": "Mail"}, closes_form=True)
+    assert "still there" in (await days.replay(None, "type", text="a", submit=True)).text

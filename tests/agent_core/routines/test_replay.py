@@ -115,6 +115,7 @@ async def test_a_run_is_saved_replayed_on_todays_pages_and_mended(shop, tmp_path
         assert (await cachewatch("save", first["id"], file)).status == 0
         text = file.read_text()
         assert [step["do"] for step in tomllib.loads(text)["step"]] == ["type", "type", "click", "collect"]
+        assert tomllib.loads(text)["step"][2]["closes_form"]
         assert not re.search(rf"{PASSWORD}|recorded|3\.50|Model 0", text)
 
         shop.prices["lamp"] = ["1.00", "2.00", "3.00", "4.00"]
@@ -197,13 +198,15 @@ function show() {
   if (button.innerText == "Next") list.innerHTML = "";
   list.innerHTML += `<li><a href=/item/lamp/${n}>Model ${n}</a>`;
   button.disabled = ++n == location.search.slice(1);
+  button.innerText = button.innerText.replace(/\\d+/, 9 - n);
 }
 show()</script>"""
 PRICE = '[step.fields]\nprice = [{ label = "Price", path = "table > tr > td" }]\n'
 LIST = '[[step]]\ndo = "collect"\nlist = { path = "ul > li > a" }\n'
+MORE = '[[step]]\ndo = "click"\non = { role = "button", name = "Load 9 more" }\nrepeat = true\n'
 TO_THE_END = {
     "Next": LIST + 'next = { role = "button", name = "Next" }\n',
-    "More": '[[step]]\ndo = "click"\non = { role = "button", name = "More" }\nrepeat = true\n' + LIST,
+    "Load 9 more": MORE + LIST,
 }
 
 
@@ -218,6 +221,14 @@ async def test_a_list_behind_a_button_is_read_to_todays_end(shop, tmp_path, butt
         ("answered", ["3.50", "4.25", "5.00"]),
         ("answered", ["3.50"]),
     ]
+
+
+async def test_a_list_that_goes_on_behind_another_button_stops_the_replay(shop, tmp_path):
+    shop.pages["/lamps"] = SCRIPTED_LIST % "Show more lamps"
+    steps = f"{MORE}{LIST}partial = true\n{PRICE}{LIST}{PRICE}"
+    (file := tmp_path / "lamps.toml").write_text(f'url = "{shop.url}lamps?3"\n{steps}')
+    [run] = await api.replay(file)
+    assert "step 3 of 3 (collect): the list goes on behind 'Show more lamps'" in run["reason"]
 
 
 async def test_a_collect_with_no_links_reads_the_page_that_the_steps_led_to(shop, tmp_path):

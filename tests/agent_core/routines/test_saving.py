@@ -241,4 +241,14 @@ def test_a_button_that_turns_pages_is_not_tied_to_that_pages_number():
     assert record.collect(rows=4, is_last=True).saved.routine.step[0].next.context == ["Orders"]
     record = Record().button("Load more", context=["20"], again=False).collect()
     assert record.saved.routine.step[0].on.context == []
-    assert "another number" in Record().button("Load 5 more", again=False).collect().saved.notes[0]
+    record = Record().button("Load 10 more", again=True).button("Load 3 more", again=False).collect()
+    assert [step.repeat for step in record.saved.routine.step] == [True, False]
+    assert not Record().button("Buy one more", again=False).collect().saved.routine.step[0].repeat
+
+
+def test_what_came_of_a_form_and_a_list_that_was_left_unfinished_are_kept_and_noted():
+    record = Record().button("Save", may_fail=True).button("Save", closes_form=True).collect()
+    record.actions[-1].collected["more"] = "Load more"
+    first, second, collect = record.saved.routine.step
+    assert (first.may_fail, second.may_fail, second.closes_form, collect.partial) == (True, None, True, True)
+    assert "Step 1 met with an error" in record.saved.notes[0] and "as far as" in record.saved.notes[1]

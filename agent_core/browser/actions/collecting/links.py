@@ -8,7 +8,7 @@ from urllib.parse import quote, urldefrag, urljoin
 from agent_core.browser import script
 from agent_core.browser.actions.base import Browser
 from agent_core.browser.actions.collecting.tabs import BackgroundTabs, Failed, Loaded, read_outline
-from agent_core.browser.collecting.lists import is_sole_item, links_in, list_of, next_page
+from agent_core.browser.collecting.lists import is_sole_item, links_in, list_of, more_button, next_page
 from agent_core.browser.collecting.step import MAX_ROWS, LinkList
 from agent_core.browser.observation import ActionError
 from agent_core.browser.reading import REF
@@ -25,6 +25,8 @@ class Links:
     notes: list[str] = field(default_factory=list)
     is_cut_short: bool = False
     """The list has more that was asked for, and could not be had."""
+    more: str | None = None
+    """The name of a button that would bring more of a list that was asked for whole."""
 
 
 async def resolve(browser: Browser, given: list[str]) -> Links:
@@ -90,7 +92,7 @@ class ListReader:
             source = walked.source if set(walked.urls) == set(urls) else None
         else:
             source = None
-        return Links(urls, source, page.url if source else None, given.notes)
+        return _listed(given, page, source) if source else given
 
     async def describe_single(self, given: Links) -> Links:
         """One link is a list only as its sole item, such as a search's one result."""
@@ -98,7 +100,7 @@ class ListReader:
         if not (page and source and is_sole_item(page.outline, source)):
             return given
         is_last = await asyncio.to_thread(next_page, page.outline, page.url) is None
-        return Links(given.urls, source.model_copy(update={"follow_next": is_last}), page.url, given.notes)
+        return _listed(given, page, source.model_copy(update={"follow_next": is_last}))
 
     async def read(self, source: LinkList) -> Links:
         """Today's links of a stored list, which begins on the page that the browser is on."""
@@ -166,11 +168,20 @@ class ListReader:
         links.urls = list(found)[:limit]
         if len(found) <= limit and not following:
             links.source = source.model_copy(update={"limit": None})
-            links.notes.append(f"The list ended after {len(found):,} links, with no next link to follow.")
+            links.more = more_button(page.outline, source, page.url) if len(found) < limit else None
+            button = links.more and f", but the button {self._browser.quote(links.more)} may bring more"
+            links.notes.append(
+                f"The list ended after {len(found):,} links, with no next link to follow{button or ''}."
+            )
         elif not links.is_cut_short:
             links.is_cut_short = source.limit is None
             links.notes.append(f"The list goes on beyond these {limit:,}.")
         return links
+
+
+def _listed(given: Links, page: Loaded, source: LinkList) -> Links:
+    more = None if source.limit else more_button(page.outline, source, page.url)
+    return Links(given.urls, source, page.url, given.notes, more=more)
 
 
 async def _has_links(page: Loaded) -> bool:

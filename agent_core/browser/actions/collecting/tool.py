@@ -127,5 +127,5 @@ def _outcome(browser: Browser, chosen: Links, result: Collected, step: CollectSt
         stays_busy=result.stays_busy,
     )
     list_url = chosen.list_url and mask(chosen.list_url)
-    collected = {"step": step.to_json(), "list_url": list_url, "pages": len(chosen.urls)}
+    collected = {"step": step.to_json(), "list_url": list_url, "pages": len(chosen.urls), "more": chosen.more}
     return Outcome("\n".join([*said, *chosen.notes]), unseen=True, collected=collected)

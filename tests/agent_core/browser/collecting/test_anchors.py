@@ -5,7 +5,7 @@ import pytest_asyncio
 
 from agent_core.browser import script
 from agent_core.browser.collecting.learning import learn
-from agent_core.browser.collecting.lists import links_in, list_of, next_page
+from agent_core.browser.collecting.lists import links_in, list_of, more_button, next_page
 from agent_core.browser.collecting.outline import Outline
 from agent_core.browser.collecting.places import places_of
 from agent_core.browser.collecting.reading import read_field
@@ -159,3 +159,20 @@ async def test_a_list_whose_items_each_say_more_is_a_list(outline):
     urls = [f"{SITE}/item/{n}" for n in (1, 2, 3)]
     assert links_in(page, list_of(page, urls[:2], exactly=False)) == urls
     assert next_page(page, f"{SITE}/page/1") == f"{SITE}/page/2"
+
+
+@pytest.mark.parametrize(
+    ("after", "name"),
+    [
+        ("<button>Load 3 more</button>", "Load 3 more"),
+        ("<nav><button disabled>Back</button><button>Next</button></nav>", "Next"),
+        ("<a href=?from=3>Show more results</a>", "Show more results"),
+        ("<button disabled>Load more</button><span>Next</span><a class=disabled href=#>Next</a>", None),
+        ("<div><h3>Brands</h3><button>Show more</button></div><a href=/about>Learn more</a>", None),
+        ("<a href=?p=2>Next</a>", None),
+    ],
+)
+async def test_a_button_after_a_list_may_bring_more_of_it(outline, after, name):
+    items = "".join(f"<li><a href=/item/{n}>Lamp</a><button>More</button>" for n in (1, 2))
+    page = await outline(f"<ul>{items}</ul>{after}")
+    assert more_button(page, list_of(page, [f"{SITE}/item/1"], exactly=False), f"{SITE}/") == name
