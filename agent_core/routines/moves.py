@@ -148,7 +148,7 @@ def _step(action: Action) -> Json:
             f"run {action.run_id} was stored by an earlier release, which did not record what its {name} "
             f"acted on: `cachewatch rerun {action.run_id}` makes a run that can be saved"
         )
-    step = {"do": name}
+    step: Json = {"do": name}
     for key in ("on", "to", "focus"):
         if key in facts and facts[key] is None:
             raise SetupError(

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise, takewhile
 
 from agent_core.browser.collecting.nodes import TITLE, Node
-from agent_core.browser.collecting.patterns import is_labelled_line
+from agent_core.browser.collecting.patterns import is_labelled_line, is_scale
+from agent_core.browser.collecting.shapes import is_like_label
 
 MAX_LABEL = 80
 _LABEL_TAGS = ("label", "th", "dt", "legend")
@@ -28,6 +29,8 @@ class Section:
     heading: str = ""
     is_boxed: bool = False
     """An element holds the heading and what comes under it, and nothing before."""
+    is_group: bool = False
+    """It is some of a table's rows."""
 
 
 def plain(label: str) -> str:
@@ -58,6 +61,9 @@ class Labels:
             for child in node.parent.children:
                 heading = _heading_in(child)
                 self._sections[child] = around if heading else section
+                if group := _group_in(child):
+                    section = Section(plain(self._words(group))[:200], is_group=True)
+                    self._sections[child] = section if len(child.children) > 1 else around
                 if heading and TITLE in heading.step.marks:
                     section = Section()
                 elif heading:
@@ -68,11 +74,19 @@ class Labels:
     def is_label(self, node: Node) -> bool:
         return _is_marked(node) or self._words(node).endswith((":", "："))
 
+    def lists_several(self, node: Node) -> bool:
+        return bool(re.search(r"[^\W\d](,| and| &) [^\W\d]", self._words(node)))
+
     def _words(self, node: Node) -> str:
         return self._text[node.start : node.end]
 
     def _label_children(self, parent: Node) -> None:
         """An element's label is what comes just before it. Like elements in a row share the first's too."""
+        if pair := self._figure_and_caption(parent):
+            figure, caption = pair
+            text = self._words(caption)
+            self._labels[figure], self._labels[caption] = [Label(plain(text), caption, is_scale(text))], []
+            return
         previous: Node | None = None
         shared: Label | None = None
         for child in parent.children:
@@ -90,10 +104,22 @@ class Labels:
             self._labels[child] = [one for one in labels if one]
             previous = child
 
+    def _figure_and_caption(self, parent: Node) -> tuple[Node, Node] | None:
+        """As in a box that says 120, and under that Followers."""
+        filled = [child for child in parent.children if not child.is_empty]
+        if len(filled) != 2 or (filled[0].start, filled[1].end) != parent.span or not filled[1].is_block:
+            return None
+        figure, caption = map(self._words, filled)
+        is_figure = re.fullmatch(r"\W?\d[\d.,]*\w?\W?", figure) and not self.is_label(filled[0])
+        is_caption = (is_like_label(caption.capitalize()) or is_scale(caption)) and not filled[1].is_heading
+        return (
+            (filled[0], filled[1]) if is_figure and is_caption and "columns" not in filled[0].facts else None
+        )
+
     def _label(self, previous: Node | None, between: str) -> Label | None:
         if _WORD.search(between):
             source, text = None, re.split(r"[|·•;]", between)[-1]
-        elif previous and previous.end - previous.start <= MAX_LABEL:
+        elif previous and previous.end - previous.start <= MAX_LABEL and not _is_remark(previous, self._text):
             source, text = previous, self._words(previous) + between
         else:
             return None
@@ -143,6 +169,11 @@ def _is_marked(node: Node) -> bool:
     return node.tag in _LABEL_TAGS or any(map(_LABEL_MARK.search, node.step.marks))
 
 
+def _is_remark(node: Node, text: str) -> bool:
+    """A whole sentence for screen readers, such as "Original price was: $9."."""
+    return "unseen" in node.facts and text[node.start : node.end].endswith(".")
+
+
 def _tags(node: Node) -> set[str]:
     return {inner.tag for inner in node.descendants()}
 
@@ -189,3 +220,13 @@ def _heading_in(node: Node) -> Node | None:
     is_header = node.tag in ("header", "hgroup")
     wrapped = (child for child in node.children if is_header or child.span == node.span)
     return next(filter(None, map(_heading_in, wrapped)), None)
+
+
+def _group_in(row: Node) -> Node | None:
+    """The heading that a table's row gives to those after it: one across the row, or down several."""
+    first = row.children[0] if row.tag == "tr" and row.children else None
+    if not first or "header" not in first.facts or first.is_empty:
+        return None
+    is_across = len(row.children) == 1 and first.facts.get("columns", 1) > 1
+    is_beside = len(row.children) == 3 and row.children[1].tag == "td" and "rows" in first.facts
+    return first if is_across or is_beside else None

@@ -7,18 +7,19 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from agent_core.browser.collecting import paths, patterns
+from agent_core.browser.collecting import paths, patterns, shapes
 from agent_core.browser.collecting.labels import MAX_LABEL, Label, alike_around, plain
 from agent_core.browser.collecting.nodes import TITLE, Node, is_margin
 from agent_core.browser.collecting.outline import Outline
 from agent_core.browser.collecting.paths import Path, Step
 from agent_core.browser.collecting.places import Place, is_subject, likeliest
-from agent_core.browser.collecting.reading import groups, is_paired, spans, values
+from agent_core.browser.collecting.reading import at_path, groups, is_paired, is_set_off, spans, values
 from agent_core.browser.collecting.step import ANY_SECTION, Anchor
 
 MAX_ANCHORS = 6
 Draft = dict[str, Any]  # some of an Anchor's fields
 _ASIDES = ("small", "sup")
+_LEADING = ("By", "From", "In", "At", "On", "For", "With", "About")
 _GENERIC = {"value", "val", "data", "content", "text", "cell", "field", "item", "row", "col", "detail"}
 
 
@@ -67,12 +68,26 @@ class _Learner:
         unit, end = patterns.unit_in(place.around[1]) if place.text[-1].isdigit() else "", place.span[1]
         is_field = any(one.page is place.page and end <= one.span[0] < end + len(unit) for one in others)
         self._unit = "" if is_field else unit
+        sign = patterns.currency_before(place.around[0]) if place.text[0].isdigit() else None
+        self._currency = None if any(one.text == sign for one in others) else sign
+        self._is_sale = any(paths.marks_sale(f".{word}") for word in self._name)
 
     def anchor(self, samples: Sequence[Outline]) -> Anchor | None:
         for cell, draft in self._drafts():
+            if not draft.get("text"):
+                draft["currency"] = self._currency
+            elif self._has_bare_label(draft["text"]):
+                draft["shape"] = f"up to {len(self._place.text.split())} words"
             if anchor := self._narrowed(cell, draft):
                 return self._fitted(anchor, cell, samples)
         return None
+
+    def _has_bare_label(self, pattern: str) -> bool:
+        """In the plain text "Colour red", nothing shows where the label ends, or another begins."""
+        (start, end), page = self._place.span, self._page
+        is_plain = start > 1 and page.holder(start - 2, start - 1).end >= end
+        found = re.search(r"([^\W\d]+) \{text\}", pattern)
+        return is_plain and bool(found and found[1].istitle() and found[1] not in _LEADING)
 
     def _drafts(self) -> Iterator[tuple[Node, Draft]]:
         place = self._place
@@ -98,8 +113,11 @@ class _Learner:
                 yield from self._labelled(cell, label, node, part)
             if not any(self._follows_text(cell) for cell in node.lineage() if cell.span == node.span):
                 is_known = part.get("text") or place.fragment or node.tag == "pre"
-                shape = None if is_known else patterns.shape_of(place.text)
-                yield node, part | {"path": self._path(node), "shape": shape}
+                shape = None if is_known else shapes.shape_of(place.text)
+                path = self._path(node)
+                is_vague = shape == shapes.WORDS and not self._is_distinct(node)
+                among = len(at_path(self._page, path)) if is_vague else None
+                yield node, part | {"path": path, "shape": shape, "among": among}
                 # Its label is the heading that the link names.
                 if place.fragment and not part and self._is_paragraph(node):
                     yield node, part | {"path": self._path(node), "take": "first"}
@@ -110,7 +128,8 @@ class _Learner:
         wholes, holder, unit = place.wholes, place.holder, self._unit
         if any("label" in node.facts for node in wholes):  # a form's field is read whole
             unit = ""
-        is_marked = any(node.step.marks or "label" in node.facts for node in wholes)
+        is_marked = any(node.step.marks or node.tag == "time" or "label" in node.facts for node in wholes)
+        is_marked = is_marked or (bool(wholes) and self._stands_among_elements(wholes[-1]))
         if wholes and not unit and (is_marked or place.line == place.span):
             named = (node for node in wholes if any(map(self._names, node.step.marks)))
             ranked = [
@@ -149,11 +168,23 @@ class _Learner:
         if wholes and not is_marked and not unit:
             yield wholes[-1], {}
 
+    def _stands_among_elements(self, node: Node) -> bool:
+        """Its line has no loose text, so the words beside it are other values or labels, and no sentence."""
+        assert node.parent
+        inside = "".join(map(self._page.words, node.parent.children))
+        is_told_after = patterns.is_number(self._place.text) or self._names(self._place.around[1])
+        return not is_told_after and inside.replace(" ", "") == self._page.words(node.parent).replace(" ", "")
+
     def _labelled(self, cell: Node, label: Label, node: Node, part: Draft) -> Iterator[tuple[Node, Draft]]:
         draft = part | {"label": label.text, "column": label.column, "path": self._path(cell, is_cell=True)}
         if cell.span != node.span and not (label.is_certain and part.get("text") and node.is_block):
             draft["inside"] = paths.spell(tuple(map(self._step, node.path_from(cell))))
-        draft["other_labels"] = self._other_labels(cell, label)
+        if others := self._other_labels(cell, label):
+            draft["other_labels"] = others[1:] or others
+            if is_set_off(cell, alike_around(cell)[0]):
+                draft["set_off"] = True
+            elif others[1:] and not shapes.is_like_label(self._page.words(cell)) and not part:
+                draft["shape"] = shapes.NO_LABEL
         is_record = label.column and not (self._names(label.text) or _is_generic(label.column))
         if is_record and not (label.source and "header" in label.source.facts):
             yield cell, draft | {"label": None}  # fits only if the table has one row
@@ -162,11 +193,11 @@ class _Learner:
             yield cell, draft | {"take": "first"}
 
     def _other_labels(self, cell: Node, label: Label) -> tuple[str, ...]:
-        """Those of a run of like elements in which labels and values take turns."""
+        """Those of a run of like elements in which labels and values take turns, its own first."""
         before, after = alike_around(cell)
         if not before or label.source is not before[0] or "columns" in cell.facts or is_margin(cell):
             return ()
-        texts = (plain(self._page.words(one)) for one in (*before[2::2], *after[:-1:2]))
+        texts = (plain(self._page.words(one)) for one in (*before[::2], *after[:-1:2]))
         found = tuple(text for text in texts if 0 < len(text) <= MAX_LABEL and text not in self._varying)
         return found if is_paired(self._page, cell, found) else ()
 
@@ -208,20 +239,36 @@ class _Learner:
 
     def _path(self, node: Node, *, is_cell: bool = False, is_label_line: bool = False) -> str:
         path = [self._step(step) for step in node.path]
+        own = self._lasting_marks(node)
         for at, step in enumerate(path):
             is_last = at == len(path) - 1
             if (is_cell and step.tag in paths.ROW_TAGS) or (is_last and (is_label_line or node.tag == "h1")):
                 path[at] = Step(step.tag, step.margin_marks if step.tag != "h1" else step.marks)
             elif is_last and not is_cell and not node.is_heading:  # its marks are all that name it
-                named = tuple(filter(self._names, node.step.marks))[:1]
-                path[at] = Step(step.tag, (*named, *node.step.margin_marks) if named else node.step.marks)
-        return paths.spell(tuple(path))
+                named = tuple(filter(self._names, own))[:1]
+                path[at] = Step(step.tag, (*named, *node.step.margin_marks) if named else own)
+        steps = zip(path[:-1], node.path, strict=False)
+        kept = (step for step, whole in steps if self._is_sale or not whole.is_sale_wrapper)
+        return paths.spell((*kept, *path[-1:]))
+
+    def _lasting_marks(self, node: Node) -> tuple[str, ...]:
+        """Without those that only repeat its value, as .badge-paid does, or say that it is on sale."""
+        value = re.sub(r"[\W_]", "", self._place.text).casefold()
+        marks = node.step.marks
+        if self._is_sale and (sale := tuple(filter(paths.marks_sale, marks))):
+            return sale
+        is_value = {
+            mark: bool(value) and re.sub(r"[\W_]", "", mark).casefold().endswith(value) for mark in marks
+        }
+        return tuple(mark for mark in marks if not is_value[mark] and not paths.marks_sale(mark)) or marks
 
     def _narrowed(self, cell: Node, draft: Draft) -> Anchor | None:
         """The draft, with as much more as it takes to find this place alone."""
         place, section = self._place, self._labels.section(cell)
         general = self._general(section.heading)
-        is_implied = not section.is_boxed or section.heading == draft.get("label")
+        # A group of rows that the field is named after is part of its label.
+        is_needed = section.is_boxed or (section.is_group and self._names(section.heading))
+        is_implied = not is_needed or section.heading == draft.get("label")
         for heading in dict.fromkeys([""] * is_implied + [general, section.heading]):
             try:
                 anchor = Anchor(**draft, section=heading, including=place.including, fragment=place.fragment)  # type: ignore[arg-type]
@@ -237,6 +284,13 @@ class _Learner:
             update={"path": paths.spell(path), "section": "" if is_implied else general}
         )
         return anchor if spans(self._page, anchor) == [place.span] else None
+
+    def _with_other_classes(self, anchor: Anchor, cell: Node) -> Iterator[str]:
+        """An element around it may have the item's own kind as its first class, as in .lamps.page."""
+        path = paths.parse(anchor.path)
+        for at, step in enumerate(cell.path[:-1] if len(path) == len(cell.path) else ()):
+            for name in step.classes[1:4]:
+                yield paths.spell((*path[:at], Step(step.tag, (name, *step.margin_marks)), *path[at + 1 :]))
 
     def _general(self, heading: str) -> str:
         general = patterns.generalised(heading, self._varying)
@@ -258,8 +312,13 @@ class _Learner:
             text = anchor.text if self._names(anchor.text) and not self._names(text) else text
             anywhere = {"section": anchor.section and ANY_SECTION}
             changes += [named | {"text": text}, anywhere, anywhere | {"text": text}]
+            changes += [{"path": path} for path in self._with_other_classes(anchor, cell)]
         tried = (anchor.model_copy(update=change) for change in changes)
-        return next((one for one in tried if hits(one) > max(found, len(samples) // 2)), anchor)
+        anchor = next((one for one in tried if hits(one) > max(found, len(samples) // 2)), anchor)
+        if anchor.section or named["section"] in ("", ANY_SECTION, anchor.label):
+            return anchor
+        usual = anchor.model_copy(update={"usual_section": named["section"]})
+        return usual if spans(self._page, usual) == [self._place.span] else anchor
 
 
 def _holds_line(node: Node) -> bool:

@@ -171,7 +171,7 @@ def more_button(page: Outline, wanted: LinkList, url: str) -> str | None:
             one.facts["button"] == name and members[0].start <= one.start < members[-1].start
             for one in buttons
         )
-        is_in_item = item in node.lineage() and (len(members) == 1 or item not in members[0].lineage())
+        is_in_item = item in {*node.lineage()} - {*(members[0].lineage() if members[1:] else ())}
         has_own_title = branch and any(one.is_heading for one in branch[-1].descendants())
         if not (is_in_each or is_in_item or has_own_title or any(one.tag == "aside" for one in branch)):
             return str(name)

@@ -9,17 +9,19 @@ from functools import cached_property
 from agent_core.browser.collecting.labels import Labels
 from agent_core.browser.collecting.nodes import TITLE, Node, Span
 from agent_core.browser.collecting.paths import Step
+from agent_core.browser.collecting.shapes import is_like_label
 from agent_core.browser.collecting.trees import Tree, fragment_of
 
 _TITLE_PARTS = re.compile(r" [-–—|·:»] |: ")
+_BOLD = ("b", "strong")
 
 
 class Outline:
-    """Struck-out text and the names of images are left out, unless it is `including` them."""
+    """Struck-out text, commands and the names of images are left out, unless it is `including` them."""
 
     def __init__(self, tree: Tree, title: str, including: str | None = None) -> None:
         self._tree, self._title = tree, title
-        self._left_out = {"struck", "image"} - {including and including.removesuffix("s")}
+        self._left_out = {"struck", "image", "extra"} - {including and including.removesuffix("s")}
         self._pieces: list[str] = []
         self._length, self._gap = 0, ""
         self._unstarted: list[Node] = []
@@ -43,6 +45,11 @@ class Outline:
     def flat(self) -> str:
         return self.text.replace("\n", " ")
 
+    @cached_property
+    def headings(self) -> set[str]:
+        """Those of its sections."""
+        return {self.labels.section(node).heading for node in self.root.descendants()}
+
     def words(self, node: Node) -> str:
         return self.flat[node.start : node.end]
 
@@ -61,18 +68,19 @@ class Outline:
                 return node
             node = child
 
-    def _build(self, tree: Tree, parent: Node | None) -> Node:
+    def _build(self, tree: Tree, parent: Node | None, *, is_label: bool = False) -> Node:
         tag, marks, facts, children = tree
         node = Node(Step(tag, tuple(marks)), facts, parent)
         self.by_tag[tag].append(node)
         gap = "\n" if "block" in facts else " " if "apart" in facts or "image" in facts else ""
-        self._leave_gap("\n" if self._gap and _is_inline_label(tree) else gap)
+        self._leave_gap("\n" if self._gap and (is_label or _is_inline_label(tree)) else gap)
         self._unstarted.append(node)
+        has_labels = _has_bold_labels(children)
         for child in children if self._left_out.isdisjoint(facts) else ():
             if isinstance(child, str):
                 self._write(child)
             else:
-                node.children.append(self._build(child, node))
+                node.children.append(self._build(child, node, is_label=has_labels and child[0] in _BOLD))
         if self._unstarted:
             self._unstarted.pop().start = self._length
         node.end = self._length
@@ -114,3 +122,16 @@ def _is_inline_label(tree: Tree) -> bool:
     tag, _, _, children = tree
     text = children[0] if len(children) == 1 and isinstance(children[0], str) else ""
     return tag in ("b", "strong", "label", "span") and bool(re.fullmatch(r"\s*\w[^:]{0,30}[:：]\s*", text))
+
+
+def _has_bold_labels(children: list[Tree | str]) -> bool:
+    """As in <b>Colour</b> red <b>Size</b> L, and not as in a sentence that stresses some words."""
+    parts = [child for child in children if not isinstance(child, str) or child.strip()]
+    if not parts or isinstance(parts[0], str) or parts[0][0] not in _BOLD:
+        return False
+    return all(
+        len(part.split()) <= 5 and part[0].isspace() and not part.rstrip().endswith(".")
+        if isinstance(part, str)
+        else part[0] not in _BOLD or (len(part[3]) == 1 and is_like_label(str(part[3][0]).strip()))
+        for part in parts
+    )

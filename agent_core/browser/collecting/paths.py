@@ -16,6 +16,7 @@ _MARGIN_MARK = re.compile(
     r"|also|breadcrumb|sponsor|advert|^[.#]ads?$",
     re.IGNORECASE,
 )
+_SALE_MARK = re.compile(r"sale(?!s)|special|discount|reduced|(^.|[-_])(now|new)($|[-_])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,12 @@ class Step:
     def is_margin(self) -> bool:
         return self.tag in _MARGIN_TAGS or bool(self.margin_marks)
 
+    @property
+    def is_sale_wrapper(self) -> bool:
+        """It is around a price only while that is reduced."""
+        is_marked = self.tag == "span" and bool(self.classes) and all(map(marks_sale, self.classes))
+        return self.tag == "ins" or is_marked
+
     def admits(self, found: "Step", *, exact: bool) -> bool:
         """If `exact`, a step with no marks admits only an element with no class."""
         return (
@@ -56,6 +63,10 @@ class Step:
 
 
 Path = tuple[Step, ...]
+
+
+def marks_sale(text: str) -> bool:
+    return bool(_SALE_MARK.search(text))
 
 
 def spell(path: Path) -> str:
@@ -78,6 +89,8 @@ def checked(text: str) -> str:
 
 
 def admits(path: Path, found: Path, *, exact: bool = True, exact_end: bool = True) -> bool:
+    if len(found) > len(path):
+        found = (*(step for step in found[:-1] if not step.is_sale_wrapper), found[-1])
     return len(path) == len(found) and all(
         step.admits(other, exact=exact and (exact_end or depth > 0) and step.tag not in ROW_TAGS)
         for depth, (step, other) in enumerate(zip(path[::-1], found[::-1], strict=True))

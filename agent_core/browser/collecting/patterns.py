@@ -17,7 +17,9 @@ _ANOTHER_LABEL = re.compile(rf"(?:[{SEPARATORS},]|\.\s)\s*[^\W\d][\w ]{{0,30}}: 
 _SCALE = re.compile(
     rf"(?: ?[^\W\d]+)? ?\(?(?:/|\b(?:out of|of|per|von|sur|de|su|van)\b) ?{NUMBER}", re.IGNORECASE
 )
-_SHORT_UNIT = re.compile(r" ?[^\W\d]{1,3}$")
+_UNIT = re.compile(
+    r" ?([^\W\d]{1,3}|[€£¥%]|(second|minute|hour|day|week|month|year|gram|pound|ounce|mile|acre|inche?)s?)$"
+)
 
 
 def checked(pattern: str) -> str:
@@ -48,16 +50,17 @@ def has_colon(text: str) -> bool:
 
 def unit_in(after: str) -> str:
     """The start of what follows a number, if it is a scale or a unit, such as ` out of 5` or ` kg`."""
-    found = _SCALE.match(after) or _SHORT_UNIT.match(after)
+    found = _SCALE.match(after) or _UNIT.match(after)
     return found[0] if found else ""
 
 
-def shape_of(text: str) -> str:
-    """`£#` for a price, and `words` for any phrase."""
-    if is_labelled_line(text):
-        return "labelled"
-    shape = re.sub(NUMBER, "#", text)
-    return shape if shape != text and len(text.split()) <= 2 else "words"
+def is_scale(text: str) -> bool:
+    return bool(_SCALE.fullmatch(text))
+
+
+def currency_before(before: str) -> str | None:
+    found = re.search(r"([A-Z]{0,2}[$€£¥₹]|\b(USD|EUR|GBP|CHF))\s?$", before[-6:])
+    return found and found[1]
 
 
 def span_in(pattern: str, line: str) -> tuple[int, int] | None:

@@ -12,7 +12,7 @@ from agent_core.browser.collecting.patterns import SEPARATORS, is_number, words_
 MAX_PLACES = 1000
 PROSE_CHARS = 120
 SUBJECT_PLACES = 5
-_VIEWS = (None, "struck", "images")
+_VIEWS = (None, "struck", "images", "extras")
 
 
 @dataclass(eq=False)
@@ -168,8 +168,10 @@ def likeliest(field: str, by_field: dict[str, list[Place]]) -> list[Place]:
         is_within = not is_named and any(_is_within(place, other) for other in longer)
         is_extra = place.including is not None and not shared
         against = is_prose, is_margin(place.holder), is_extra, is_anothers, is_within and not shared
+        # Text for screen readers repeats the value, which is of use only if that has raised cents.
+        is_repeat = "^" in place.text, any("unseen" in one.facts for one in place.holder.lineage())
         in_favour = is_named, shared, not place.is_in_longer_name, place.including is None
-        return *(not one for one in against), *in_favour
+        return *(not one for one in (*against, *is_repeat)), *in_favour
 
     places = by_field[field]
     if is_subject(places):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from agent_core.browser.collecting import paths, patterns
+from agent_core.browser.collecting import paths, patterns, shapes
 from agent_core.browser.collecting.labels import Label, Labels, alike_around, plain
 from agent_core.browser.collecting.nodes import Node, Span, is_margin
 from agent_core.browser.collecting.outline import Outline
@@ -14,7 +14,8 @@ from agent_core.browser.collecting.step import ANY_SECTION, Anchor
 MAX_CELL = 10_000
 _LOADING = re.compile(r"(loading|please wait)\b.{0,30}(…|\.\.\.)|loading|…|\.\.\.", re.IGNORECASE)
 _OTHER_ITEMS = re.compile(
-    r"\b(related|similar|recommend\w*|also|more from|you m\w+ like|other \w+s|recently viewed)\b",
+    r"\b(related|similar|recommend\w*|also|more from|you m\w+ like|other \w+s|recently viewed"
+    r"|bought|viewed|popular|trending|best ?sellers?|featured|goes with|accessories)\b",
     re.IGNORECASE,
 )
 
@@ -41,12 +42,7 @@ def _is_left_empty(page: Outline, anchor: Anchor) -> bool:
     """The label is there, with nothing beside it, so a look at the page would find no more."""
     if anchor.label is None or anchor.inside or anchor.including or anchor.fragment:
         return False
-    path, labels = paths.parse(anchor.path), page.labels
-    nodes = [
-        node
-        for node in page.by_tag.get(path[-1].tag if path else "", [])
-        if paths.admits(path, node.path) and _label_of(labels, node, anchor)
-    ]
+    nodes = [node for node in at_path(page, anchor.path) if _label_of(page.labels, node, anchor)]
     return bool(nodes) and all(node.is_empty and _is_plain(node) for node in nodes)
 
 
@@ -71,28 +67,37 @@ def spans(page: Outline, anchor: Anchor) -> list[Span]:
         for node in nodes[:1] if anchor.take == "first" else nodes:
             found += _parts(page, node, anchor)
     if anchor.shape:
-        found = [span for span in found if patterns.shape_of(page.flat[slice(*span)]) == anchor.shape]
+        found = [span for span in found if shapes.has_shape(page.flat[slice(*span)], anchor.shape)]
+    if anchor.currency:
+        found = [span for span in found if patterns.currency_before(page.flat[: span[0]]) == anchor.currency]
     return list(dict.fromkeys(found))
+
+
+def at_path(page: Outline, spelt: str, *, exact_end: bool = True) -> list[Node]:
+    path = paths.parse(spelt)
+    nodes = page.by_tag.get(path[-1].tag, []) if path else [page.root]
+    return [node for node in nodes if paths.admits(path, node.path, exact_end=exact_end)]
 
 
 def groups(page: Outline, anchor: Anchor) -> list[list[Node]]:
     """The elements that fit the anchor. Those that share one label are together."""
-    labels, path = page.labels, paths.parse(anchor.path)
-    is_worded = bool(anchor.text and patterns.words_in(anchor.text))
-    nodes = [
-        node
-        for node in (page.by_tag.get(path[-1].tag, []) if path else [page.root])
-        if paths.admits(path, node.path, exact_end=not is_worded)
-    ]
+    labels = page.labels
+    nodes = at_path(page, anchor.path, exact_end=not (anchor.text and patterns.words_in(anchor.text)))
     is_labelled = anchor.label is not None or anchor.column is not None
     if is_labelled and not nodes and not anchor.inside:
         nodes = list(_laid_out_otherwise(page, anchor))
+    if anchor.among not in (None, len(nodes)):
+        return []
+    if (usual := anchor.usual_section) and any(patterns.says(usual, one) for one in page.headings):
+        nodes = [node for node in nodes if patterns.says(usual, labels.section(node).heading)]
     by_label: dict[Node | None, list[Node]] = {}
     for node in nodes:
         label = _label_of(labels, node, anchor) if is_labelled else None
         if label and not label.is_certain and page.words(node) in map(page.words, page.titles):
             continue  # such as the end of a breadcrumb trail that is shorter than the example's
         if label and anchor.other_labels and not is_paired(page, node, anchor.other_labels):
+            continue
+        if anchor.set_off and not is_set_off(node, alike_around(node)[0]):
             continue
         if (label or not is_labelled) and _in_section(labels, node, anchor):
             source = (label.source or node) if label else None
@@ -101,21 +106,40 @@ def groups(page: Outline, anchor: Anchor) -> list[list[Node]]:
 
 
 def is_paired(page: Outline, node: Node, other_labels: tuple[str, ...]) -> bool:
-    """Where labels and values look alike, a value is no known label, and whole pairs lead to the next one."""
+    """Where labels and values look alike, a value is no known label, and pairs lead to the next one."""
     known = {label.casefold() for label in other_labels}
-    run = [node, *alike_around(node)[1]]
+    before, after = alike_around(node)
+    run = [node, *after]
     ends = (at for at, one in enumerate(run) if plain(page.words(one)).casefold() in known)
-    return next(ends, len(run)) % 2 == 1
+    count = next(ends, len(run))
+    # "Colour, Weight, Depth, 2" lacks two values. Unless its style tells, so may "Colour, Red, Depth, 2".
+    is_doubtful = count > 1 and shapes.is_like_label(page.words(node)) and not is_set_off(node, before)
+    return count % 2 == 1 and not is_doubtful
+
+
+def is_set_off(node: Node, before: list[Node]) -> bool:
+    """Its text is set in another style than that of the element before it."""
+    return bool(before) and _look(node) != _look(before[0])
+
+
+def _look(node: Node) -> int:
+    inner = next((child for child in node.children if child.span == node.span), None)
+    return _look(inner) if inner else int(node.facts.get("look", -1))
 
 
 def _label_of(labels: Labels, node: Node, anchor: Anchor) -> Label | None:
     def same(wanted: str | None, found: str | None) -> bool:
         return wanted is None or (found is not None and wanted.casefold() == found.casefold())
 
+    def is_plural(found: str | None) -> bool:
+        """Before several names, Authors is the label Author. Before one value, Units is not Unit."""
+        plurals = (f"{anchor.label}s", re.sub("y$", "ies", anchor.label or ""))
+        return any(same(one, found) for one in plurals) and labels.lists_several(node)
+
     fitting = (
         label
         for label in labels.beside(node)
-        if same(anchor.label, label.text) and same(anchor.column, label.column)
+        if (same(anchor.label, label.text) or is_plural(label.text)) and same(anchor.column, label.column)
     )
     # A column that the example lacked may be any of several.
     return next((one for one in fitting if anchor.column is not None or one.column is None), None)
@@ -138,6 +162,8 @@ def _in_section(labels: Labels, node: Node, anchor: Anchor) -> bool:
     if anchor.section not in ("", ANY_SECTION):
         return patterns.says(anchor.section, section.heading)
     if section.heading.casefold() == (anchor.label or "").casefold():
+        return True
+    if anchor.usual_section and patterns.says(anchor.usual_section, section.heading):
         return True
     return not _OTHER_ITEMS.search(section.heading) and (bool(anchor.section) or not section.is_boxed)
 

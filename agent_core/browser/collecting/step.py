@@ -23,9 +23,13 @@ class Anchor(Table):
     """The words that the value stands beside or under."""
     other_labels: tuple[Words, ...] = ()
     """Where labels and values are like elements in a row, the labels that are not to be taken for a value."""
+    set_off: bool = False
+    """There, the value is in another style than its label."""
     column: Words | None = None
     section: Words = ""
     """The heading that it comes under, other than the page's title."""
+    usual_section: Words | None = None
+    """The heading that it comes under, on a page that has that heading."""
     path: Path
     """The elements around it, from the body down."""
     inside: Path | None = None
@@ -38,8 +42,12 @@ class Anchor(Table):
     """Its line, as in `In stock ({number} available)`."""
     shape: Words | None = None
     """What a value with neither label nor class looks like."""
+    among: int | None = None
+    """How many elements stand at its path, if even its shape says little."""
+    currency: Words | None = None
+    """The sign that stands before it."""
     take: Literal["only", "first", "all"] = "only"
-    including: Literal["struck", "images"] | None = None
+    including: Literal["struck", "images", "extras"] | None = None
     fragment: bool = False
     """Look only in the part of the page that the link's # names."""
 

@@ -4,6 +4,9 @@
 const MAX_DEPTH = 120;
 const LATE_MS = 5000; // a timer that is further off is no part of drawing the page
 const UNSTABLE_MARK = /\d|[^\w-]|^(is-)?(odd|even|alt|first|last|active|selected|current|open|focus|hover)$/;
+const CLASS_HASH = /__(?=[\w-]{0,9}\d)[\w-]{5,10}$/; // that CSS modules add
+const OLD_PRICE = /\b(old|was|former|previous|compare( at)?)\b/;
+const COMMAND = /^\W*(add|change|copy|delete|edit|hide|remove|resend|set|show|update|verify|view)\b/i;
 const BREAK = Symbol("line break");
 
 let timersDue = 0;
@@ -17,10 +20,33 @@ for (const name of ["setTimeout", "setInterval"]) {
 function marksOf(element) {
   const marks = (sign, names) => names.filter((name) => name && !UNSTABLE_MARK.test(name)).map((name) => sign + name);
   return [
-    ...marks(".", [...element.classList]),
-    ...marks("@", [element.getAttribute("itemprop") ?? (isField(element) ? element.getAttribute("name") : "")]),
+    ...marks(".", [...element.classList].map((name) => name.replace(CLASS_HASH, ""))),
+    ...marks("@", [element.getAttribute("itemprop") ?? element.getAttribute(isField(element) ? "name" : "data-testid")]),
     ...marks("#", [element.getAttribute("id")]),
   ];
+}
+
+// An icon before a value is all the label that it has.
+function iconMarks(children) {
+  const [first, second] = children.filter((child) => typeof child !== "string" || child.trim());
+  const isIcon = second && typeof first !== "string" && /^(i|span|svg)$/.test(first[0]) && !first[3].some((text) => hasWords(text));
+  return isIcon ? first[1].filter((mark) => mark[0] === ".").map((mark) => `@${mark.slice(1)}`) : [];
+}
+
+function isOldPrice(element) {
+  const words = (element.getAttribute("class") ?? "").replace(/[_-]+|(?=[A-Z][a-z])/g, " ").toLowerCase();
+  return words.includes("price") && OLD_PRICE.test(words) && !/\b(has|with|no)\b/.test(words) && element.textContent.length < 60;
+}
+
+// A command in a cell, or a footnote's mark.
+function isExtra(element) {
+  if (element.localName === "sup") return /^\s*\[[\w ]{1,20}\]\s*$/.test(element.textContent);
+  return element.matches(":is(td,dd,li,p) :is(button,[role=button])") && COMMAND.test(element.textContent);
+}
+
+// Drawn for screen readers only.
+function isOffScreen(element, style) {
+  return style.position === "absolute" && (style.clip !== "auto" || parseFloat(style.left) < -999 || parseFloat(style.width) <= 1);
 }
 
 // What a field holds, as a person would say it. Of a group of radio buttons, only the chosen one speaks.
@@ -59,12 +85,24 @@ function isRaised(element, style) {
   return isSmaller || /super|top/.test(style.verticalAlign) || (style.position === "relative" && parseFloat(style.top) < 0);
 }
 
-// A block that waits to fade in, as on scrolling, is content. So is a field that the page draws in its own way.
+// A block that waits to fade in or to unfold is content, unless it only follows other text, as "Copied" does.
+// So is a field that the page draws in its own way.
 function isTransparent(element, style) {
-  if (style.opacity !== "0" || element === document.body || isField(element)) return false;
+  if (element === document.body || isField(element)) return false;
+  const isFaded = Number(style.opacity) < 0.05 || style.filter.includes("opacity(0)");
+  const isFolded = style.overflowY === "hidden" && style.height === "0px";
+  if (!isFaded && !isFolded) return false;
+  const followsText = [...element.parentNode.childNodes].some((node) => node.nodeType === Node.TEXT_NODE && hasWords(node.data));
   const isInFlow = !/^inline/.test(style.display) && !/absolute|fixed/.test(style.position);
   const moves = parseFloat(style.transitionDuration) > 0 || style.animationName !== "none" || style.transform !== "none";
-  return !(isInFlow && moves);
+  return followsText || (isFaded && !(isInFlow && moves));
+}
+
+// Of its own text. Lettering that is cut out of a background has no colour either.
+function hasNoInk(element, style) {
+  if (style.fontSize === "0px") return true;
+  const isCutOut = (node) => getComputedStyle(node).backgroundClip === "text";
+  return /^rgba\(.*, 0\)$/.test(style.color) && !ancestry(element).filter(isElement).some(isCutOut);
 }
 
 // Enabled, and no menu or fold.
@@ -77,6 +115,7 @@ function isPressable(element) {
 
 class Outliner {
   transparent = false; // within an element that is
+  looks = new Map(); // each way of setting text, numbered
   generators = generatorsOfText();
   target = document.querySelector(":target");
 
@@ -87,10 +126,15 @@ class Outliner {
     if (!/^(inline|contents|ruby|math)/.test(display)) facts.block = true;
     else if (display.startsWith("inline-")) facts.apart = true;
     if (element === this.target) facts.target = true;
-    if (isStruck(element, style)) facts.struck = true;
+    if (isStruck(element, style) || isOldPrice(element)) facts.struck = true;
+    if (isExtra(element)) facts.extra = true;
+    if (isOffScreen(element, style)) facts.unseen = true;
+    const look = `${style.fontWeight} ${style.fontSize} ${style.color} ${style.textTransform}`;
+    if (!this.looks.has(look)) this.looks.set(look, this.looks.size);
+    facts.look = this.looks.get(look);
     if (declaredRole(element) === "heading") facts.heading = true;
     if (element.matches(`td,th,${CELL}`)) facts.columns = colSpanOf({ element });
-    if (facts.columns && element.rowSpan > 1) facts.rows = element.rowSpan;
+    if (facts.columns && element.hasAttribute("rowspan")) facts.rows = element.rowSpan || 1;
     if (element.matches("th,thead td,[role=columnheader],[role=rowheader]")) facts.header = true;
     if (tag === "a" && typeof element.href === "string" && leadsSomewhere(element)) {
       facts.href = element.href;
@@ -104,7 +148,8 @@ class Outliner {
     this.transparent = wasTransparent;
     const lines = inLines(children);
     if (lines) facts.block = true;
-    return [tag, marksOf(element), facts, lines ?? children];
+    const marks = marksOf(element);
+    return [tag, marks.length ? marks : iconMarks(children), facts, lines ?? children];
   }
 
   content(element, style, display, facts, depth) {
@@ -128,7 +173,7 @@ class Outliner {
     if (depth > MAX_DEPTH) return [printable(element.innerText)];
     // A label's text is given as the name of its field.
     const labelling = tag === "label" && element.control && isShown(element.control) && namedByLabel(element.control);
-    const speaks = visible && !labelling;
+    const speaks = visible && !labelling && !hasNoInk(element, style);
     const generated = (side) => (speaks && (this.generators?.has(element) ?? true) ? generatedText(element, side) : "");
     const children = inVisualOrder(childrenOf(element).map(boxOf), style, display).flatMap((box) => {
       if (labelling && !box.node.contains(element.control)) return [];
