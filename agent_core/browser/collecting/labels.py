@@ -11,6 +11,7 @@ from agent_core.browser.collecting.shapes import is_like_label
 MAX_LABEL = 80
 _LABEL_TAGS = ("label", "th", "dt", "legend")
 _LABEL_MARK = re.compile(r"(^.|[-_])(label|lbl|key|k|term|caption)$", re.IGNORECASE)
+_BOX_TITLE = re.compile(r"\.(card|panel|box|section|widget)[-_]+head(er|ing)?")
 _WORD = re.compile(r"[^\W_]")
 
 
@@ -219,7 +220,9 @@ def _heading_in(node: Node) -> Node | None:
         return node
     is_header = node.tag in ("header", "hgroup")
     wrapped = (child for child in node.children if is_header or child.span == node.span)
-    return next(filter(None, map(_heading_in, wrapped)), None)
+    is_box_title = any(map(_BOX_TITLE.fullmatch, node.step.classes)) and node.end - node.start <= MAX_LABEL
+    is_box_title = is_box_title and not any(inner.is_heading for inner in node.descendants())
+    return next(filter(None, map(_heading_in, wrapped)), node if is_box_title else None)
 
 
 def _group_in(row: Node) -> Node | None:

@@ -13,13 +13,22 @@ from agent_core.browser.collecting.nodes import TITLE, Node, is_margin
 from agent_core.browser.collecting.outline import Outline
 from agent_core.browser.collecting.paths import Path, Step
 from agent_core.browser.collecting.places import Place, is_subject, likeliest
-from agent_core.browser.collecting.reading import at_path, groups, is_paired, is_set_off, spans, values
+from agent_core.browser.collecting.reading import (
+    at_path,
+    groups,
+    is_paired,
+    is_reduced,
+    is_set_off,
+    spans,
+    values,
+)
 from agent_core.browser.collecting.step import ANY_SECTION, Anchor
 
 MAX_ANCHORS = 6
 Draft = dict[str, Any]  # some of an Anchor's fields
 _ASIDES = ("small", "sup")
 _LEADING = ("By", "From", "In", "At", "On", "For", "With", "About")
+_FULL_PRICE = {"regular", "list", "original", "full", "old", "normal"}
 _GENERIC = {"value", "val", "data", "content", "text", "cell", "field", "item", "row", "col", "detail"}
 
 
@@ -73,7 +82,9 @@ class _Learner:
         self._is_sale = any(paths.marks_sale(f".{word}") for word in self._name)
 
     def anchor(self, samples: Sequence[Outline]) -> Anchor | None:
-        for cell, draft in self._drafts():
+        is_full_price = "price" in self._name and bool(self._name & _FULL_PRICE)
+        for cell, draft in self._drafts(samples):
+            draft["unreduced"] = is_full_price and not is_reduced(self._page, self._place.span)
             if not draft.get("text"):
                 draft["currency"] = self._currency
             elif self._has_bare_label(draft["text"]):
@@ -89,7 +100,7 @@ class _Learner:
         found = re.search(r"([^\W\d]+) \{text\}", pattern)
         return is_plain and bool(found and found[1].istitle() and found[1] not in _LEADING)
 
-    def _drafts(self) -> Iterator[tuple[Node, Draft]]:
+    def _drafts(self, samples: Sequence[Outline]) -> Iterator[tuple[Node, Draft]]:
         place = self._place
         for node, part in self._parts():
             is_worded = bool(patterns.words_in(part.get("text") or ""))
@@ -101,7 +112,8 @@ class _Learner:
             ]
             is_named = any(map(self._names, node.step.marks)) or node.is_heading
             headed = [one for one in near if one[1].source and one[1].source.is_heading]
-            for cell, label in sure[:1] or ([] if is_named or is_worded else headed):
+            recurring = [one for one in near if _recurs(*one, samples)]
+            for cell, label in sure[:1] or ([] if is_named or is_worded else headed or recurring):
                 yield from self._labelled(cell, label, node, part)
             if sure:
                 continue
@@ -130,6 +142,10 @@ class _Learner:
             unit = ""
         is_marked = any(node.step.marks or node.tag == "time" or "label" in node.facts for node in wholes)
         is_marked = is_marked or (bool(wholes) and self._stands_among_elements(wholes[-1]))
+        # In "<b>1.2k</b> followers", the word says more than a class that does not name the field.
+        is_counted = place.text[0].isdigit() and re.fullmatch(r" [^\W\d]+", place.around[1])
+        if is_counted and not any(self._names(mark) for node in wholes for mark in node.step.marks):
+            is_marked = any("label" in node.facts for node in wholes)
         if wholes and not unit and (is_marked or place.line == place.span):
             named = (node for node in wholes if any(map(self._names, node.step.marks)))
             ranked = [
@@ -156,7 +172,9 @@ class _Learner:
         owner = node.parent if node.tag == "line" and node.parent else node
         before, after = self._page.flat[line[0] : start], self._page.flat[end + len(unit) : line[1]]
         trailing = next((one for one in node.children if one.start >= end and not one.is_empty), None)
-        is_aside = trailing and (trailing.step.classes or trailing.tag in _ASIDES)
+        is_aside = trailing and (
+            trailing.step.classes or trailing.tag in _ASIDES or (after[:2] == " (" and node.is_heading)
+        )
         if trailing and trailing.start <= end + 1 and is_aside and not unit:
             until: Draft = {"until": str(trailing.step.kind())}
             texts = patterns.learn(before, place.text, "", self._varying) if before else [(None, None)]
@@ -165,7 +183,7 @@ class _Learner:
         yield from ((owner, whole | {"split": split, "text": text}) for split, text in learnt)
         if patterns.has_colon(place.text):  # so in this field a colon begins no other label
             yield from ((node, {"take": "all", "text": text}) for split, text in learnt if not split)
-        if wholes and not is_marked and not unit:
+        if wholes and not is_marked and not unit and not is_counted:
             yield wholes[-1], {}
 
     def _stands_among_elements(self, node: Node) -> bool:
@@ -195,7 +213,7 @@ class _Learner:
     def _other_labels(self, cell: Node, label: Label) -> tuple[str, ...]:
         """Those of a run of like elements in which labels and values take turns, its own first."""
         before, after = alike_around(cell)
-        if not before or label.source is not before[0] or "columns" in cell.facts or is_margin(cell):
+        if not before or label.source is not before[0] or label.is_certain or is_margin(cell):
             return ()
         texts = (plain(self._page.words(one)) for one in (*before[::2], *after[:-1:2]))
         found = tuple(text for text in texts if 0 < len(text) <= MAX_LABEL and text not in self._varying)
@@ -319,6 +337,16 @@ class _Learner:
             return anchor
         usual = anchor.model_copy(update={"usual_section": named["section"]})
         return usual if spans(self._page, usual) == [self._place.span] else anchor
+
+
+def _recurs(cell: Node, label: Label, samples: Sequence[Outline]) -> bool:
+    """The two fill a box, and other pages have those words too, so they are a label and no other value."""
+    source, text = label.source, label.text or ""
+    if not (source and cell.parent and cell.parent.span == (source.start, cell.end)):
+        return False
+    is_unnamed = all(re.search("name|title|head", mark) or _is_generic(mark) for mark in source.step.marks)
+    count = sum(text in page.flat for page in samples)
+    return is_unnamed and shapes.is_like_label(text) and count >= len(samples) / 2
 
 
 def _holds_line(node: Node) -> bool:

@@ -16,7 +16,7 @@ _MARGIN_MARK = re.compile(
     r"|also|breadcrumb|sponsor|advert|^[.#]ads?$",
     re.IGNORECASE,
 )
-_SALE_MARK = re.compile(r"sale(?!s)|special|discount|reduced|(^.|[-_])(now|new)($|[-_])", re.IGNORECASE)
+_SALE_MARK = re.compile(r"sale(?!s)|special|discounted|reduced|(^.|[-_])(now|new)($|[-_])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)

@@ -81,7 +81,9 @@ class Place:
         labels = self.page.labels
         before = re.split(f"[{SEPARATORS},]", self.around[0])[-1][-40:]
         after = re.split(f"[{SEPARATORS},]", self.around[1])[0][:20]
-        names = [before if ":" in before else f"{before} {after}"]
+        names = [f"{before} {after}"]
+        if ":" in before:
+            names = [before, f"{before} {labels.section(self.holder).heading}"]
         for node in self.holder.lineage():
             is_near = node is self.holder or node.span in (self.span, self.holder.span, self.line)
             is_first = node.span in (self.span, self.holder.span) and not words_in(before)
@@ -92,6 +94,7 @@ class Place:
                 heading = labels.section(node).heading
                 names += [
                     label.text or "",
+                    (label.text or "").replace("-", "").lower(),  # Wi-Fi
                     f"{label.text or ''} {label.column or heading}",
                     label.column or "",
                 ]

@@ -12,10 +12,12 @@ from agent_core.browser.collecting.outline import Outline
 from agent_core.browser.collecting.step import ANY_SECTION, Anchor
 
 MAX_CELL = 10_000
-_LOADING = re.compile(r"(loading|please wait)\b.{0,30}(…|\.\.\.)|loading|…|\.\.\.", re.IGNORECASE)
+_LOADING = re.compile(
+    r"(loading|please wait)\b.{0,30}(…|\.\.\.)|loading|…|\.\.\.|\{\{( .* |\w+\.[\w.]+)\}\}", re.IGNORECASE
+)
 _OTHER_ITEMS = re.compile(
     r"\b(related|similar|recommend\w*|also|more from|you m\w+ like|other \w+s|recently viewed"
-    r"|bought|viewed|popular|trending|best ?sellers?|featured|goes with|accessories)\b",
+    r"|bought|viewed|popular|trending|best ?sellers?|featured|goes with|accessories|reviews|comments)\b",
     re.IGNORECASE,
 )
 
@@ -70,7 +72,13 @@ def spans(page: Outline, anchor: Anchor) -> list[Span]:
         found = [span for span in found if shapes.has_shape(page.flat[slice(*span)], anchor.shape)]
     if anchor.currency:
         found = [span for span in found if patterns.currency_before(page.flat[: span[0]]) == anchor.currency]
-    return list(dict.fromkeys(found))
+    return [span for span in dict.fromkeys(found) if not (anchor.unreduced and is_reduced(page, span))]
+
+
+def is_reduced(page: Outline, span: Span) -> bool:
+    """Something is struck out right beside it."""
+    struck = (node for node in page.root.descendants() if "struck" in node.facts)
+    return any(span[0] - 2 <= node.start <= span[1] + 2 for node in struck)
 
 
 def at_path(page: Outline, spelt: str, *, exact_end: bool = True) -> list[Node]:
@@ -97,12 +105,25 @@ def groups(page: Outline, anchor: Anchor) -> list[list[Node]]:
             continue  # such as the end of a breadcrumb trail that is shorter than the example's
         if label and anchor.other_labels and not is_paired(page, node, anchor.other_labels):
             continue
+        if label and _is_next_label(page, node, label):
+            continue
         if anchor.set_off and not is_set_off(node, alike_around(node)[0]):
             continue
         if (label or not is_labelled) and _in_section(labels, node, anchor):
             source = (label.source or node) if label else None
             by_label.setdefault(source, []).extend(_inside(node, anchor))
     return [kept for nodes in by_label.values() if (kept := [node for node in nodes if not node.is_empty])]
+
+
+def _is_next_label(page: Outline, node: Node, label: Label) -> bool:
+    """As the second of <p>Colour:<p>Size: M is, where the colour is missing."""
+    is_alike = label.source and label.source is not node and label.source.step.kind() == node.step.kind()
+    text = page.words(node)
+    return (
+        bool(is_alike)
+        and "columns" not in node.facts
+        and (text.endswith(":") or patterns.is_labelled_line(text))
+    )
 
 
 def is_paired(page: Outline, node: Node, other_labels: tuple[str, ...]) -> bool:

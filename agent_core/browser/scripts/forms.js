@@ -15,7 +15,8 @@ function holdForms(marker) {
     const label = button && squeeze(button.innerText || button.value || button.ariaLabel || "");
     const lines = [head, ...(label && label.length < 200 ? [`Button: ${stringify(label)}`] : []), ...fields];
     agreed = ask(marker + fittingLines(lines)) ? { form, submission } : null;
-    beginAction(); // the wait for the page's work starts only now
+    if (agreed) beginAction(); // the wait for the page's work starts only now
+    else watch(); // what an earlier press sent is still waited for
     return agreed !== null;
   }
 
