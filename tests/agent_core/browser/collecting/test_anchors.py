@@ -12,6 +12,7 @@ from agent_core.browser.collecting.reading import read_field
 from agent_core.browser.collecting.step import CollectStep
 from agent_core.browser.options import PageOptions
 from tests.agent_core.browser.collecting.cases import CASES, rows
+from tests.agent_core.browser.collecting.shop_cases import SHOP_CASES
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 SITE = "http://shop.test"
@@ -81,9 +82,9 @@ async def test_rows_may_be_added_missing_or_in_another_order(outline, form, arou
     ]
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", CASES | SHOP_CASES)
 async def test_a_cell_is_right_or_null(outline, case):
-    name, value, first, others = CASES[case]
+    name, value, first, others = (CASES | SHOP_CASES)[case]
     assert await read(outline, {name: value}, [first, *others]) == [(cell,) for cell in others.values()]
 
 
