@@ -97,7 +97,7 @@ class Prompts:
         shared = current.prompt.shared_blocks(previous.prompt) if previous else 0
         ends = _token_ends(current, previous, shared)
         sizes = [round(end - start) for start, end in pairwise(ends)]
-        return MarkedPrompt(current, previous, shared, sizes, _billing(current, previous, ends))
+        return MarkedPrompt(current, previous, shared, sizes, _billing(current, previous, shared, ends))
 
     async def _api_of(self, call: Call, body: Json) -> Api:
         if call.detail:
@@ -158,11 +158,15 @@ def _counted_prefixes(recorded: RecordedPrompt) -> dict[int, int]:
     return written | {len(recorded.prompt.blocks): tokens.prompt}
 
 
-def _billing(current: RecordedPrompt, previous: RecordedPrompt | None, ends: list[float]) -> list[Billing]:
+def _billing(
+    current: RecordedPrompt, previous: RecordedPrompt | None, shared: int, ends: list[float]
+) -> list[Billing]:
     tokens, count = current.call.tokens, len(ends) - 1
     if not (_is_counted(current) and tokens.cache_reported and count):
         return ["unknown"] * count
-    markers = [end for one in (current, previous) if one for end in one.marker_ends if end <= count]
+    markers = current.marker_ends + [
+        end for end in (previous.marker_ends if previous else ()) if end <= shared
+    ]
 
     def blocks_in(size: int) -> int:
         """A cached prefix ends at a marker if one is near, else at the nearest block's end."""
@@ -170,6 +174,10 @@ def _billing(current: RecordedPrompt, previous: RecordedPrompt | None, ends: lis
         return min(near or range(count, -1, -1), key=lambda end: abs(ends[end] - size)) if size else 0
 
     read = blocks_in(tokens.cache_read)
+    if previous and ends[shared] >= tokens.cache_read - TOLERANCE:
+        read = min(
+            read, shared
+        )  # our estimates cannot tell small blocks apart, but a changed one was not read
     written = blocks_in(tokens.cache_read + tokens.cache_write) if tokens.cache_write else read
     # A cache that needs no markers can end inside a block.
     is_split = not markers and tokens.cache_read and abs(ends[read] - tokens.cache_read) > TOLERANCE

@@ -25,6 +25,7 @@ AXIS_WIDTH = 6
 WIDEST_BAR = 5
 DOLLARS_WIDTH = 10
 WIDEST_DAY = 14
+DATE_WIDTH = 5
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _SHADES = {READ: "░", WRITE: "█", UNCACHED: "▒", MUTED: "▓"}  # where there is no colour
 IN_FLIGHT = "┊"
@@ -191,27 +192,28 @@ class DayBar:
 
 def day_bars(bars: Sequence[DayBar], width: int, height: int, *, plain: bool) -> list[Text]:
     """Each day's cost with its waste at the foot, over a row of dates. The latest days that fit are drawn."""
-    rows, columns = height - 1, width - DOLLARS_WIDTH
+    rows, columns = height - 1, width - DOLLARS_WIDTH - DATE_WIDTH // 2
     if rows < 1 or columns < 1 or not bars:
         return []
     bars = bars[-columns:]
     top, slot = max(bar.cost for bar in bars), min(WIDEST_DAY, columns // len(bars))
     points: list[Point] = []
-    dates = ""
+    dates, days_apart = "", -(-(DATE_WIDTH + 2) // slot)
     for index, bar in enumerate(bars):
         for y, marker in _day_cells(bar, rows / (top or Decimal(1)), plain):
             points += [(index * slot + x, y, marker) for x in range(max(1, slot - 1))]
-        label = f"{bar.day:%m-%d}  "
-        if len(dates) <= index * slot <= columns - len(label.strip()):
-            dates = dates.ljust(index * slot) + label
+        if (len(bars) - 1 - index) % days_apart == 0:  # the latest day always has its date
+            middle = DOLLARS_WIDTH + index * slot + max(0, slot - 2) // 2
+            dates = dates.ljust(middle - DATE_WIDTH // 2) + f"{bar.day:%m-%d}"
     figure = _figure(columns, rows, (0, max(1, columns - 1)), (0, max(1, rows - 1)))
     if points:
         figure.draw(_signal(figure, points))
     labels = {rows - 1: "$0", 0: dollars(top)}
-    return [
+    chart = [
         Text.assemble((labels.get(y, "").rjust(DOLLARS_WIDTH - 1) + " ", MUTED), line)
-        for y, line in enumerate([*_built(figure), Text.assemble((dates.rstrip(), MUTED))])
+        for y, line in enumerate(_built(figure))
     ]
+    return [*chart, Text.assemble((dates, MUTED))]
 
 
 def _day_cells(bar: DayBar, rows_a_dollar: Decimal, plain: bool) -> list[tuple[int, Any]]:

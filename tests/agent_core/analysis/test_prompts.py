@@ -38,6 +38,13 @@ async def test_the_cached_part_ends_at_a_marker_though_our_estimate_is_off(recor
     assert edited.current.prompt.where(edited.first_change) == "messages[1]"
 
 
+async def test_a_small_block_at_the_first_change_is_not_called_read(record):
+    await record(conversation("Be brief.", PAGE, "ok", PAGE), (0, 0, 2000))
+    page, reminder = ({"type": "text", "text": text} for text in (PAGE, "Hurry."))
+    marked = await record(conversation("Be brief.", [page, reminder], "ok", PAGE), (0, 1010, 1000))
+    assert (billed(marked), marked.was_added) == ("rrwww", True)
+
+
 async def test_blocks_are_removed_only_if_nothing_took_their_place(record):
     async def removed(tools, *texts):
         body = conversation(SYSTEM, *texts) | {"tools": [{"name": name} for name in tools]}

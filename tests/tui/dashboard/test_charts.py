@@ -1,6 +1,8 @@
 import math
 import random
 from collections import Counter
+from datetime import date, timedelta
+from decimal import Decimal
 
 import pytest
 from rich.console import Console
@@ -68,3 +70,12 @@ def test_points_that_would_abort_plotext_are_left_out():
     lines = charts.lines([charts.Series(points, "blue")], 30, 5, "{:g}".format, "{:g}".format)
     assert lines[0].plain.split()[0] == "5"
     assert lines[-1].plain.split() == ["0", "2", "4"]
+
+
+@pytest.mark.parametrize(("days", "width"), [(1, 76), (7, 76), (30, 76), (30, 196), (400, 76)])
+def test_the_latest_day_has_its_date_under_the_middle_of_its_bar(days, width):
+    last = date(2026, 12, 29)
+    bars = [charts.DayBar(last - timedelta(ago), Decimal(ago == 0)) for ago in reversed(range(days))]
+    *_, foot, dates = (line.plain for line in charts.day_bars(bars, width, 6, plain=False))
+    assert dates.index("12-29") + 2 == (foot.index("█") + foot.rindex("█")) // 2
+    assert len(dates) <= width
