@@ -8,6 +8,7 @@ import re
 from collections import Counter
 
 from agent_core.agent import prompts
+from agent_core.browser.excerpts import MUST_CLICK, MUST_GO_BACK
 from agent_core.browser.reading import REF
 from agent_core.providers.writing import parse_arguments
 from policies import compaction
@@ -24,6 +25,7 @@ _URL = re.compile(r"https?://[^\s\"'<>]*[^\s\"'<>.,;:!?)]")
 _FIELDS = ("textbox", "searchbox", "spinbutton")
 _STRING = {"type": "string"}
 _BOOLEAN = {"type": "boolean"}
+_NULL = {"type": "null"}
 
 
 def reply_schema(history: History, answer: Json) -> Json:
@@ -32,7 +34,12 @@ def reply_schema(history: History, answer: Json) -> Json:
     latest = history.turns[-1].results[-1]
     if latest.text in (compaction.REQUEST, prompts.LAST_CALL):
         return _object(thought=thought, answer=answer if latest.text == prompts.LAST_CALL else _STRING)
-    acting = _object(thought=thought, answer={"type": "null"}, action={"anyOf": _actions(history)})
+    advice = latest.text.rpartition("\n</page>\n")[2]
+    if advice.startswith(MUST_GO_BACK):
+        return _object(thought=thought, answer=_NULL, action=_action("back"))
+    if advice.startswith(MUST_CLICK):  # a thought here is a guess at the answer, which it then believes
+        return _object(answer=_NULL, action={"anyOf": _actions(history)})
+    acting = _object(thought=thought, answer=_NULL, action={"anyOf": _actions(history)})
     if latest.is_error and _latest_tool(history) == prompts.FINISH:  # or it gives the same answer again
         return acting
     return {"anyOf": [acting, _object(thought=thought, answer=answer)]}

@@ -1,160 +1,197 @@
-"""A page cut down for a small model: the passages that share the most words with what it is looking for.
+"""A page cut down for a small model: the passages that fit what it is looking for, and where to go next.
 
 Such a model reads slowly, loses its way in a long page, and cannot be relied on to turn to the next part.
 """
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from heapq import nlargest
 from itertools import pairwise
-from math import log
+from typing import NamedTuple
+from urllib.parse import urldefrag
 
-from agent_core.browser.reading import REF, PageText
+from agent_core.browser.passages import (
+    LINK,
+    Passage,
+    Weights,
+    named_share,
+    passages_of,
+    terms,
+    weigh,
+    weights_of,
+    words,
+)
+from agent_core.browser.reading import PageText
 from agent_core.browser.view import Shown, wrap
 
 EXCERPT_CHARS = 1200
 WHOLE_CHARS = 1500  # a page up to this size is not cut
-PASSAGE_CHARS = 300
-OPENING_CHARS = 300  # shown whatever their words, from where a reader would start
-CONTEXT_WEIGHT = 0.5  # of a word in the passage before or the heading above: a value follows its label
+OPENING_CHARS = 200  # shown whatever their words, from where a reader would start
+CANDIDATES = 200  # the passages that an excerpt is chosen from
 TASK_WEIGHT = 0.2  # of the task's words, while the model looks for words of its own
+TITLE_WEIGHT = 0.3  # of a word in the title of a page that was opened: it has done its work
+COVERED_WEIGHT = 0.7  # of a word, for each chosen passage that holds it
 SHOWN_WEIGHT = 0.2  # of a passage, for each time that it has been shown
+FEW_MENTIONS = 3  # of a word, by a page that is about something else
 GAP = "…"
 MOST_LINKS = 3
-RIVAL_SHARE = 0.7  # of the best link's score, for another to be named with it
+RIVAL_SHARE = 0.6  # of the best link's score, for another to be named with it
 LINK_SHARE = 0.6  # of the best passage's score, for a link to be pointed out
 
-_UNBROKEN = re.compile(rf'\s*(?:\[{REF}\] \w+ "(?:[^"\\]|\\.){{0,200}}")?\S{{0,{PASSAGE_CHARS}}}')
-_LINK = re.compile(rf'\[{REF}\] link "((?:[^"\\]|\\.)*)"')
-_MARKUP = re.compile(rf"\[{REF}\] \w+")
-_WORD = re.compile(r"\d+(?:\.\d+)*|[\u3040-\u9fff]|[^\W\d_]+")
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ations?|ing|ed|es|e|s)$")
-_FIELD = re.compile(rf"\[{REF}\] (?:textbox|searchbox|combobox|button)")
-_COMMON = frozenset(
-    _WORD.findall(
-        "a according an and are as at be by can did do does find for from give how i in is it its many me "
-        "much of on one open or page say tell that the then there this to was were what when where which who "
-        "with"
-    )
-)
+MAY_CLICK = "Unless the page states the answer, click the link that leads to it:"
+MUST_CLICK = "Click the link that leads to the answer, such as:"
+MUST_GO_BACK = "The task needs another page too. Note what this one states, and go back for:"
+ANSWER_ALL = "This is the page that you went back for. If it states the rest, answer the whole task now."
+
+_CONJUNCTION = re.compile(r"\b(?:and|or|than|versus)\b")
+
+
+class _Link(NamedTuple):
+    score: float
+    name: str
+    text: str
+    passage: int
 
 
 class Excerpts:
     def __init__(self, task: str) -> None:
-        self._task = _words(task)
+        self._task = terms(task)
+        self._parts = [terms(part) for part in _CONJUNCTION.split(task)]
+        self._urls: list[str] = []
+        self._titles: list[set[str]] = []
+        self._named: list[str] = []  # links of the page before, which the task names in full
+        self._sought: set[str] = set()  # the words of the link that the model was sent back for
         self._document = ""
-        self._passages: set[str] = set()
-        self._shown: Counter[int] = Counter()
+        self._texts: set[str] = set()
+        self._shown: Counter[str] = Counter()
 
     def show(self, page: PageText, find: str | None = None) -> Shown:
-        passages = [(index, text) for index, line in enumerate(page.lines) for text in _passages(line)]
-        texts = [text for _, text in passages]
-        wanted = dict.fromkeys(self._task, TASK_WEIGHT if find else 1) | dict.fromkeys(_words(find or ""), 1)
-        weights = _weights(texts, wanted)
-        changed = set(texts) - self._passages if page.document == self._document else set()
-        self._document, self._passages = page.document, set(texts)
-        lines = page.lines
-        if sum(map(len, lines)) > WHOLE_CHARS:
-            start = None if find else _start(passages, page.viewport_line)
-            chosen = self._choose(texts, _scores(texts, weights), changed, start)
-            table_headings = {page.headings.get(passages[index][0]) for index in chosen}
-            chosen += [index for index, (line, _) in enumerate(passages) if line in table_headings]
-            lines = _with_gaps(texts, sorted(set(chosen)))
-        text = wrap(page, lines)
-        if links := _best_links(lines, weights, page.title):
-            text += (
-                f"\nUnless the page states the answer, click the link that leads to it: {' or '.join(links)}"
-            )
+        url = urldefrag(page.url).url
+        if has_arrived := [url] != self._urls[-1:]:
+            self._urls.append(url)
+            self._titles.append(terms(page.title))
+        wanted = dict.fromkeys(self._task, TASK_WEIGHT if find else 1) | dict.fromkeys(terms(find or ""), 1)
+        passages = passages_of(page.lines, set(wanted))
+        weights = weights_of(passages, wanted)
+        for term in weights.keys() & set().union(*self._titles):
+            weights[term] *= TITLE_WEIGHT
+        best = self._best_links(passages, weights)
+        links = [link for link in best if link.score > best[0].score * RIVAL_SHARE]
+        text = wrap(page, self._excerpt(page, passages, weights, links, is_search=bool(find)))
+
+        advice = self._advice_on_arrival(passages, links) if has_arrived else None
+        if advice := advice or (links and f"{MAY_CLICK} {_either(links)}"):
+            text += f"\n{advice}"
+        if has_arrived:
+            self._named = [link.name for link in best if named_share(link.name, weights) == 1]
         return Shown(text, text)
 
-    def _choose(
-        self, texts: list[str], scores: list[float], changed: set[str], start: int | None
-    ) -> list[int]:
-        """With no `start` the model is searching, and what it has yet to see comes first."""
-        opening = []
-        if start is not None:
+    def _advice_on_arrival(self, passages: list[Passage], links: list[_Link]) -> str | None:
+        is_index = self._urls[-1] == self._urls[0] or _is_mostly_links(passages)
+        # The other cells of a table's row may be the answer.
+        if is_index and links and " | " not in passages[links[0].passage].text:
+            return f"{MUST_CLICK} {_either(links)}"
+        if other := self._other_page(passages):
+            self._sought = set(words(other)) & self._task
+            return f'{MUST_GO_BACK} "{other}"'
+        if self._sought and self._sought <= self._titles[-1]:  # or it goes back again, as it did before
+            return ANSWER_ALL
+        return None
+
+    def _other_page(self, passages: list[Passage]) -> str | None:
+        """If a link for one part of the task led here, that for another, unless this page covers it too."""
+        named = {name: set(words(name)) & self._task for name in self._named}
+        followed = [found for found in named.values() if found <= self._titles[-1]]
+        done = [part for part in self._parts if any(found <= part for found in followed)]
+        mentions = Counter(term for passage in passages for term in passage.terms)
+        covered = {term for term in mentions if mentions[term] > FEW_MENTIONS}.union(*done, *self._titles)
+        return next((name for name, found in named.items() if done and found - covered), None)
+
+    def _best_links(self, passages: list[Passage], weights: Weights) -> list[_Link]:
+        """None to a page that has been opened, and none if plain text fits the task far better."""
+        links = [
+            _Link(passage.link_score(link[1], weights), link[1], link[0], index)
+            for index, passage in enumerate(passages)
+            if passage.terms
+            for link in LINK.finditer(passage.text)
+            if not any(terms(link[1]) <= title for title in self._titles)
+        ]
+        by_name: dict[str, _Link] = {}
+        for link in sorted(links, key=lambda link: -link.score):
+            by_name.setdefault(link.name, link)
+        best = list(by_name.values())[:MOST_LINKS]
+        plain = max(
+            (weigh(terms(passage.plain), weights) for passage in passages if passage.terms), default=0
+        )
+        return best if best and best[0].score > plain * LINK_SHARE else []
+
+    def _excerpt(
+        self, page: PageText, passages: list[Passage], weights: Weights, links: list[_Link], is_search: bool
+    ) -> list[str]:
+        texts = [passage.text for passage in passages]
+        changed = set(texts) - self._texts if page.document == self._document else set()
+        self._document, self._texts = page.document, set(texts)
+        if sum(map(len, page.lines)) <= WHOLE_CHARS:
+            return page.lines
+        first = [link.passage for link in links]
+        if not is_search:
             self._shown.clear()
-            opening = _fitting(texts, list(range(start, len(texts))), OPENING_CHARS)
+            first += _opening(passages, page.viewport_line)
+        chosen = self._choose(passages, dict(weights), first, changed)
+        table_headings = {page.headings.get(passages[index].line) for index in chosen}
+        chosen |= {index for index, passage in enumerate(passages) if passage.line in table_headings}
+        lines = []
+        for before, index in pairwise([-1, *sorted(chosen), len(texts)]):
+            lines += [GAP] * (index > before + 1) + texts[index : index + 1]
+        return lines
+
+    def _choose(
+        self, passages: list[Passage], weights: Weights, first: list[int], changed: set[str]
+    ) -> set[int]:
+        """Each choice makes its words count for less, so that every part of the task gets a passage."""
 
         def rank(index: int) -> tuple[bool, float]:
-            nearness = 0.05 / (1 + (index - (start or 0)) % len(texts))  # only breaks ties
-            return texts[index] in changed, (scores[index] + nearness) * SHOWN_WEIGHT ** self._shown[index]
+            text, score = passages[index].text, passages[index].score(weights)
+            nearness = 0.05 / (1 + (index - start) % len(passages))  # only breaks ties
+            return text in changed, (score + nearness) * SHOWN_WEIGHT ** self._shown[text]
 
-        best = sorted(set(range(len(texts))) - set(opening), key=rank, reverse=True)
-        chosen = _fitting(texts, [*opening, *best], EXCERPT_CHARS)
-        self._shown.update(chosen)
-        return chosen
-
-
-def _with_gaps(texts: list[str], chosen: list[int]) -> list[str]:
-    lines = []
-    for before, index in pairwise([-1, *chosen, len(texts)]):
-        lines += [GAP] * (index > before + 1) + texts[index : index + 1]
-    return lines
-
-
-def _best_links(lines: list[str], weights: dict[str, float], title: str) -> list[str]:
-    """None if plain text fits the task far better. Words in the title have led here, and count no more."""
-    used = _words(title)
-
-    def score(text: str) -> float:
-        return sum(weights.get(word, 0) for word in _words(text) - used)
-
-    by_name = {link[1]: link[0] for line in reversed(lines) for link in _LINK.finditer(line)}
-    links = sorted(by_name.values(), key=lambda link: (-score(link), len(link)))
-    enough = max((score(_LINK.sub("", line)) for line in lines), default=0) * LINK_SHARE
-    return [link for link in links[:MOST_LINKS] if score(link) > max(enough, score(links[0]) * RIVAL_SHARE)]
+        start = first[-1] if first else 0
+        left = nlargest(CANDIDATES, range(len(passages)), key=rank)
+        chosen: dict[str, int] = {}  # by text, since menus and notices repeat
+        while left and sum(map(len, chosen)) < EXCERPT_CHARS:
+            index = first.pop(0) if first else max(left, key=rank)
+            passage = passages[index]
+            if passage.label is not None:
+                chosen.setdefault(passages[passage.label].text, passage.label)
+            chosen.setdefault(passage.text, index)
+            left = [other for other in left if passages[other].text not in chosen]
+            for term in passage.terms:
+                weights[term] *= COVERED_WEIGHT
+        self._shown.update(list(chosen))
+        return set(chosen.values())
 
 
-def _passages(line: str) -> Iterator[str]:
-    """A long line is cut after a sentence if it can be, and never inside a link."""
-    passage = ""
-    for word in _UNBROKEN.findall(line):
-        ends_sentence = passage.endswith((".", "?", "!")) and len(passage) > PASSAGE_CHARS / 2
-        if word and passage and (ends_sentence or len(passage + word) > PASSAGE_CHARS):
-            yield passage.strip()
-            passage = ""
-        passage += word
-    yield passage.strip()
+def _either(links: list[_Link]) -> str:
+    return " or ".join(link.text for link in links)
 
 
-def _words(text: str) -> set[str]:
-    words = set(_WORD.findall(_MARKUP.sub("", text).casefold())) - _COMMON
-    return {_ENDING.sub("", word) for word in words}
+def _is_mostly_links(passages: list[Passage]) -> bool:
+    plain = sum(len(passage.plain) for passage in passages)
+    return plain < sum(len(passage.text) for passage in passages) / 3
 
 
-def _weights(texts: list[str], wanted: Mapping[str, float]) -> dict[str, float]:
-    """A word counts for more, the fewer of the page's passages hold it."""
-    holders = Counter(word for text in texts for word in _words(text) & wanted.keys())
-    return {word: wanted[word] * log(1 + len(texts) / count) for word, count in holders.items()}
-
-
-def _scores(texts: list[str], weight: dict[str, float]) -> list[float]:
-    found = [_words(text) & weight.keys() for text in texts]
-    scores = []
-    heading: set[str] = set()
-    for text, words, before in zip(texts, found, [set(), *found], strict=False):
-        is_heading = text.startswith("#")
-        # An entry in a list of links says nothing about the next one.
-        context = set() if is_heading or _MARKUP.match(text.lstrip("-* ")) else (before | heading) - words
-        own = sum(weight[word] for word in words) + bool(_FIELD.search(text))
-        score = own + CONTEXT_WEIGHT * sum(weight[word] for word in context)
-        scores.append(score / (2 + len(text) / PASSAGE_CHARS))  # a long passage holds words by chance
-        heading = words if is_heading else heading
-    return scores
-
-
-def _start(passages: list[tuple[int, str]], viewport_line: int) -> int:
-    """Where the page is scrolled to, or else its main heading, which comes after the site's menus."""
-    if viewport_line:
-        return next((i for i, (line, _) in enumerate(passages) if line >= viewport_line), 0)
-    return next((i for i, (_, text) in enumerate(passages) if text.startswith("# ")), 0)
-
-
-def _fitting(texts: list[str], order: list[int], chars: int) -> list[int]:
-    """The first of `order` that hold this many characters."""
-    for count, index in enumerate(order):
-        chars -= len(texts[index])
-        if chars < 0:
-            return order[: max(1, count)]
-    return order
+def _opening(passages: list[Passage], viewport_line: int) -> list[int]:
+    """From where the page is scrolled to, or else its main heading, which comes after the site's menus."""
+    starts = (
+        index
+        for index, passage in enumerate(passages)
+        if (passage.line >= viewport_line if viewport_line else passage.text.startswith("# "))
+    )
+    opening: list[int] = []
+    room = OPENING_CHARS
+    for index in range(next(starts, 0), len(passages)):
+        room -= len(passages[index].text)
+        if room < 0 and opening:
+            break
+        opening.append(index)
+    return opening

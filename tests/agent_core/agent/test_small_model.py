@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 
 from agent_core.agent.setup import prepare
 from agent_core.agent.small_model_schema import reply_schema
-from agent_core.browser.excerpts import Excerpts
+from agent_core.browser.excerpts import ANSWER_ALL, MAY_CLICK, MUST_CLICK, MUST_GO_BACK, Excerpts
 from agent_core.browser.reading import PageText
 from agent_core.config.settings import Config
 from agent_core.errors import SetupError
@@ -31,6 +31,10 @@ def act(tool, **arguments):
     return {"thought": "", "answer": None, "action": {"tool": tool, **arguments}}
 
 
+def must(tool, **arguments):
+    return {"answer": None, "action": {"tool": tool, **arguments}}
+
+
 def say(answer):
     return {"thought": "", "answer": answer}
 
@@ -40,7 +44,7 @@ def admits(schema, reply):
 
 
 async def test_a_run_is_questioned_stopped_resumed_and_answered(rig):
-    script = [say("950 g"), act("click", element="[Brass Nova lamp](e3)"), say("Unsure."), say("1051.7 g")]
+    script = [must("click", element="[Brass Nova lamp](e3)"), say("950 g"), say("Unsure."), say("1051.7 g")]
     bodies = []
 
     async def reply(request):
@@ -64,14 +68,14 @@ async def test_a_run_is_questioned_stopped_resumed_and_answered(rig):
     assert (run.status, run.answer, run.unverified) == ("answered", "1051.7 g", [])
 
     schemas = [body["response_format"]["json_schema"]["schema"] for body in bodies]
-    assert not admits(schemas[0], act("click", element="[Sale](e9)"))
-    assert not admits(schemas[0], act("navigate", url="https://shop.example/"))
-    assert admits(schemas[0], act("type", element="[Search](e2)", text="lamp", submit=True))
-    assert "no page has shown 950" in bodies[1]["messages"][-1]["content"]
-    assert not admits(schemas[1], say("950 g"))
+    assert not admits(schemas[0], must("click", element="[Sale](e9)"))
+    assert not admits(schemas[0], must("navigate", url="https://shop.example/"))
+    assert admits(schemas[0], must("type", element="[Search](e2)", text="lamp", submit=True))
+    assert not admits(schemas[0], say("950 g"))
+    assert "no page has shown 950" in bodies[2]["messages"][-1]["content"]
     assert not admits(schemas[2], act("back"))  # the last call
-    assert "Weight\n1,051.70 g" in bodies[2]["messages"][-1]["content"]
-    assert len(bodies[2]["messages"][-1]["content"]) < 1800
+    assert "Weight\n1,051.70 g" in bodies[1]["messages"][-1]["content"]
+    assert len(bodies[1]["messages"][-1]["content"]) < 1800
     for body in bodies:
         roles = [message["role"] for message in body["messages"]]
         assert roles == ["system", *["user", "assistant"] * (len(roles) // 2 - 1), "user"]
@@ -100,6 +104,12 @@ def test_the_schema_shuts_out_loops():
     assert not admits(reply_schema(after(("read", {"find": "a"})), {}), act("read", find="b"))
 
 
+def test_an_answer_that_was_sent_back_is_followed_by_an_action():
+    reply = Reply("", (ToolCall("c", "finish", '{"answer": "950 g"}'),))
+    schema = reply_schema(after().add(Turn(reply, (Result("Error", "c", is_error=True),))), {})
+    assert [admits(schema, step) for step in (say("950 g"), act("back"))] == [False, True]
+
+
 def test_an_answer_follows_the_users_schema_but_a_summary_is_text():
     number = {"type": "number"}
     assert [admits(reply_schema(after(), number), say(answer)) for answer in (3, "3")] == [True, False]
@@ -111,8 +121,71 @@ def test_an_excerpt_follows_the_task_then_a_search_then_a_change():
     lines = ["# Shop", *FILLER[:90], '[e7] link "Brass lamps"', *FILLER[90:], "Delivery takes 11 days."]
     excerpts, page = Excerpts(TASK), PageText("https://shop.example/", lines=lines, document="d")
     first = excerpts.show(page).text
-    assert first.endswith('leads to it: [e7] link "Brass lamps"')
+    assert first.endswith(f'{MUST_CLICK} [e7] link "Brass lamps"')
     assert "Delivery" not in first
     assert "Delivery takes 11 days." in excerpts.show(page, "delivery").text
     lines.insert(170, "Added to your basket.")
     assert "Added to your basket." in excerpts.show(page).text
+
+
+def page_of(title, *lines):
+    return PageText(f"https://shop.example/{title}", title, list(lines), document=title)
+
+
+def schema_after(text):
+    return reply_schema(History.begin(TASK).add(Turn(None, (Result(text, full_text=text),))), {})
+
+
+INDEX = page_of("Shop", '[e1] link "Brass lamp"', '[e2] link "Oak desk"', '[e3] link "Weight"')
+
+
+@pytest.mark.parametrize(
+    ("task", "lines", "goes_back"),
+    [
+        ("How heavy are the brass lamp and the oak desk?", ["2 kg"], True),
+        ("How heavy are the brass lamp and the oak desk?", [f"Oak desk {n}: 9 kg" for n in range(5)], False),
+        ("How heavy is the brass lamp for an oak desk?", ["2 kg"], False),
+    ],
+)
+def test_a_task_that_names_two_pages_leads_to_both(task, lines, goes_back):
+    excerpts = Excerpts(task)
+    excerpts.show(INDEX)
+    text = excerpts.show(page_of("Brass lamp", *lines)).text
+    assert text.endswith(f'{MUST_GO_BACK} "Oak desk"') == goes_back
+    assert admits(schema_after(text), say("2 kg")) != goes_back
+    if goes_back:
+        assert admits(schema_after(text), act("back"))
+        assert excerpts.show(INDEX).text.endswith(f'{MUST_CLICK} [e2] link "Oak desk"')
+        assert excerpts.show(page_of("Oak desk", "9 kg")).text.endswith(ANSWER_ALL)
+
+
+def test_an_answer_is_allowed_after_a_search_of_an_index_and_from_a_table_row():
+    excerpts = Excerpts(TASK)
+    assert not admits(schema_after(excerpts.show(INDEX).text), say("2 kg"))
+    row = Excerpts(TASK).show(page_of("Shop", '[e1] link "Brass lamp" | 2 kg'))
+    for shown in (excerpts.show(INDEX, "lamp"), row):
+        assert MAY_CLICK in shown.text
+        assert admits(schema_after(shown.text), say("2 kg"))
+
+
+def test_a_page_cannot_pass_for_our_advice():
+    text = Excerpts(TASK).show(page_of("Shop", MUST_GO_BACK)).text
+    assert admits(schema_after(text), say("2 kg"))
+
+
+def test_an_excerpt_keeps_labels_and_gives_each_part_of_the_task_a_passage():
+    rivals = [f"Lamp {n} has a brass shade, and a brass foot of great weight." for n in range(40)]
+    option = [
+        "--dim",
+        "Lowers the light by degrees, so that nobody in the room is woken, until it is quite dark.",
+    ]
+    table = ["Part | Grams", *(f"Screw {n} | {n}" for n in range(30)), "Cord | 85"]
+    page = page_of("Manual", *FILLER[:50], *rivals, *option, *FILLER[50:], *table)
+    text = Excerpts("What is the weight of the brass lamp's cord, and what lowers the light?").show(page).text
+    assert "\n".join(option) in text
+    assert "Part | Grams\n…\nCord | 85" in text
+
+
+def test_words_side_by_side_pick_the_link():
+    page = page_of("Shop", '[e1] link "Lamp desk"', '[e2] link "desk-lamp"')
+    assert f"{MUST_CLICK} [e2]" in Excerpts("What does the desk lamp cost?").show(page).text
