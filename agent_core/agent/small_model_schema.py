@@ -95,9 +95,12 @@ def _current_page(history: History) -> tuple[str, dict[str, str]]:
 
 
 def _label(element: re.Match[str]) -> str:
-    """The name comes first, since the model picks by it. The grammar then supplies the ref."""
+    """The name comes first, as the model would write it. The grammar then supplies the ref.
+
+    Made to begin with anything else, even a bracket, it picks links at random.
+    """
     name = re.sub(r'[\\"]', "", element[3] or "")
-    return f"[{name[:NAME_CHARS]}]({element[1]})"
+    return f"{name[:NAME_CHARS]} ({element[1]})"
 
 
 def _call(turn: Turn) -> ToolCall | None:

@@ -79,9 +79,10 @@ class Excerpts:
         links = [link for link in best if link.score > best[0].score * RIVAL_SHARE]
         text = wrap(page, self._excerpt(page, passages, weights, links, is_search=bool(find)))
 
-        advice = self._advice_on_arrival(passages, links) if has_arrived else None
-        if advice := advice or (links and f"{MAY_CLICK} {_either(links)}"):
+        if has_arrived and (advice := self._advice_on_arrival(passages, links)):
             text += f"\n{advice}"
+        elif links:
+            text += f"\n{MAY_CLICK} {_either(links)}"
         if has_arrived:
             self._named = [link.name for link in best if named_share(link.name, weights) == 1]
         return Shown(text, text)

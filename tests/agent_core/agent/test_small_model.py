@@ -44,7 +44,7 @@ def admits(schema, reply):
 
 
 async def test_a_run_is_questioned_stopped_resumed_and_answered(rig):
-    script = [must("click", element="[Brass Nova lamp](e3)"), say("950 g"), say("Unsure."), say("1051.7 g")]
+    script = [must("click", element="Brass Nova lamp (e3)"), say("950 g"), say("Unsure."), say("1051.7 g")]
     bodies = []
 
     async def reply(request):
@@ -68,9 +68,9 @@ async def test_a_run_is_questioned_stopped_resumed_and_answered(rig):
     assert (run.status, run.answer, run.unverified) == ("answered", "1051.7 g", [])
 
     schemas = [body["response_format"]["json_schema"]["schema"] for body in bodies]
-    assert not admits(schemas[0], must("click", element="[Sale](e9)"))
+    assert not admits(schemas[0], must("click", element="Sale (e9)"))
     assert not admits(schemas[0], must("navigate", url="https://shop.example/"))
-    assert admits(schemas[0], must("type", element="[Search](e2)", text="lamp", submit=True))
+    assert admits(schemas[0], must("type", element="Search (e2)", text="lamp", submit=True))
     assert not admits(schemas[0], say("950 g"))
     assert "no page has shown 950" in bodies[2]["messages"][-1]["content"]
     assert not admits(schemas[2], act("back"))  # the last call
@@ -98,7 +98,7 @@ def after(*calls):
 
 
 def test_the_schema_shuts_out_loops():
-    click, again = ("click", {"ref": "e1"}), act("click", element="[Next](e1)")
+    click, again = ("click", {"ref": "e1"}), act("click", element="Next (e1)")
     assert admits(reply_schema(after(click), {}), again)
     assert not admits(reply_schema(after(click, click), {}), again)
     assert not admits(reply_schema(after(("read", {"find": "a"})), {}), act("read", find="b"))
