@@ -12,7 +12,7 @@ from agent_core.models.pricing import Prices, Rates
 from agent_core.providers.editing import Editor
 from agent_core.proxy.options import ProxyOptions
 from agent_core.proxy.outgoing import Outgoing
-from agent_core.proxy.repair.family import SHORT_CONVERSATION, Kind
+from agent_core.proxy.repair.family import Kind
 from agent_core.proxy.repair.habits import HabitTracker
 from agent_core.proxy.repair.memory import Memory
 from agent_core.proxy.repair.plan import KEY, Plan
@@ -88,8 +88,7 @@ class Attempt:
             self._state.event("repair", words)
         self._tracker.habits = learnt
         family.longest = max(family.longest, learnt.calls)
-        if learnt.calls <= SHORT_CONVERSATION:
-            family.reached[learnt.calls] += 1
+        family.reached[learnt.calls] += 1
         family.grew += (
             learnt.calls == 2 and learnt.was_short and not any(step.dropped for step in learnt.steps)
         )

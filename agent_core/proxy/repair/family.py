@@ -38,7 +38,7 @@ class Family:
     opened: int = 0  # conversations
     grew: int = 0  # those whose second call held all of the first, and could not read it
     longest: int = 0  # in calls
-    reached: Counter[int] = field(default_factory=Counter)  # conversations, by each of their first calls
+    reached: Counter[int] = field(default_factory=Counter)  # conversations, by the number of each call
     answered: Counter[int] = field(default_factory=Counter)  # final replies, by the number of their call
     repeats: bool = False  # a first call has held all of an earlier one
     most_own_tokens: int = 0  # of a first call, beyond what it shared with earlier ones

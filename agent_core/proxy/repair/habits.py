@@ -62,6 +62,7 @@ class Habits:
     was_short: bool = False  # the client's own markers left the last call's shared prefix unread
     kinds: frozenset[Kind] = frozenset()  # of repair, made to the last call
     was_marked: bool = False  # any call so far
+    seemed_to_end: bool = False  # with the last call, as the agent's other conversations did
     orders: Orders = field(default_factory=dict)
     lines: Lines = field(default_factory=Lines)
     cache_keys: tuple[str | None, ...] = ()  # the client's last two

@@ -7,7 +7,7 @@ from agent_core.models.families import is_gpt
 from agent_core.providers.editing import Editor
 from agent_core.proxy.outgoing import Edit, Outgoing
 from agent_core.proxy.repair import lines, markers, tool_order
-from agent_core.proxy.repair.family import Family, Kind
+from agent_core.proxy.repair.family import SHORT_CONVERSATION, Family, Kind
 from agent_core.proxy.repair.habits import (
     HABIT,
     Habits,
@@ -34,7 +34,10 @@ class Plan:
     ) -> None:
         self.edits: list[Edit] = []
         self.changes: list[str] = []
-        self.learnt = replace(habits, family=family, calls=habits.calls + 1, kinds=frozenset())
+        calls = habits.calls + 1
+        self.learnt = replace(
+            habits, family=family, calls=calls, kinds=frozenset(), seemed_to_end=family.may_end_at(calls)
+        )
         self.is_first = not habits.calls
         self.shared_opening = 0  # of a first call, the blocks that another one sent too
         self.own_tokens = 0  # and the size of the rest
@@ -154,6 +157,11 @@ class Plan:
                 if self.is_first and last > seen.written:
                     self.writes = prompt.prefix_keys[last - 1]
 
+    def _is_likely_last(self) -> bool:
+        """Agents that run side by side seem to end at every call, so a later first write waits only once."""
+        may_wait = not (self._habits.was_marked or self._habits.seemed_to_end)
+        return self.learnt.seemed_to_end and (self.learnt.calls <= SHORT_CONVERSATION or may_wait)
+
     def _outlook(self, seen: Seen, steps: tuple[Step, ...]) -> markers.Outlook:
         prompt, now, family, previous = seen.prompt, self._now, self._family, self._habits.previous
         caches = self._memory.caches(self._rules)
@@ -169,7 +177,7 @@ class Plan:
 
         lasting = lasting_end(seen, steps)
         worth_writing = lasting if likely_drops(steps) else seen.end
-        if family.may_end_at(self.learnt.calls) or (self.is_first and not family.usually_grows):
+        if self._is_likely_last() or (self.is_first and not family.usually_grows):
             worth_writing = self.shared_opening
         is_one_shot = self.is_first and family.ends_at(1, TO_STOP_WRITES) and not family.repeats
         is_one_shot &= self.own_tokens <= 2 * family.most_own_tokens  # a far larger call is other work

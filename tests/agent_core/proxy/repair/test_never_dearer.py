@@ -70,3 +70,25 @@ async def test_small_savings_between_larger_losses_do_not_keep_a_repair_going(ri
     for number in range(3):
         history = [await turn(rig, history, f"Try {number}.{one}.") for one in range(MOST_TRIES + 1)][-1]
     assert sum(await were_changed(rig)) < 5
+
+
+async def unmarked_turn(rig, history, text):
+    """The history reaches the smallest size that is cached at its third call, and is marked at its fourth."""
+    messages = [*history, {"role": "user", "content": f"{text} " + "word " * 330}]
+    body = BODY | {"model": "claude-sonnet-4-5", "system": "Be brief.", "messages": messages}
+    return [*messages, {"role": "assistant", "content": (await (await rig.post(body)).json())["content"]}]
+
+
+async def test_a_first_write_is_not_made_at_the_call_where_conversations_end(rig):
+    for task in range(4):
+        history = []
+        for number in range(4):
+            history = await unmarked_turn(rig, history, f"Task {task}.{number}.")
+    assert [entry.tokens.cache_write > 0 for entry in rig.box.ledger[3::4]] == [True, True, False, False]
+
+
+async def test_conversations_that_run_side_by_side_are_all_repaired(rig):
+    histories = [[], [], [], []]
+    for number in range(6):
+        histories = [await unmarked_turn(rig, one, f"Task {n}.{number}.") for n, one in enumerate(histories)]
+    assert all(entry.tokens.cache_read for entry in rig.box.ledger[-4:])
