@@ -76,6 +76,7 @@ MIGRATIONS: tuple[str, ...] = (
     );
 
     CREATE INDEX calls_by_time ON calls (started_at, run_id, worst_cost);
+    CREATE INDEX calls_in_flight ON calls (started_at) WHERE state = 'pending';
     CREATE INDEX runs_in_sandbox ON runs (id) WHERE simulated AND json_extract(spec, '$.sandbox') IS NOT NULL;
     CREATE TABLE reservations (id TEXT UNIQUE, runner_id TEXT NOT NULL, at REAL NOT NULL, cost TEXT NOT NULL);
     CREATE TABLE budget_warnings (day TEXT NOT NULL, daily REAL NOT NULL, PRIMARY KEY (day, daily));
