@@ -4,7 +4,7 @@ from math import ceil
 
 from agent_core.analysis.misses import Sent
 from policies import cache_rules
-from policies.prompt import Prompt
+from policies.prompt import Prompt, text_tokens
 from policies.traits import CacheRules
 from storage.records import Tokens
 
@@ -13,6 +13,7 @@ MOST_TEXT_SCALE = 4.2  # a token for every byte
 MOST_IMAGE_SCALE = 40.0  # gpt-4o-mini counts a picture 33 times over
 MARGIN = 1.05
 TOOL_PREAMBLE = 500  # the providers add instructions of their own to a request with tools
+PLAIN_SETTINGS_CHARS = 400  # longer ones hold a schema, which is billed as input
 THINKING_TOKENS_A_SECOND = 100
 
 
@@ -27,6 +28,8 @@ def most_tokens(prompt: Prompt, previous: Sent | None) -> int:
     text_scale = min(max(scale, UNSEEN_TEXT_FACTOR), MOST_TEXT_SCALE)
     image_scale = min(scale, MOST_IMAGE_SCALE)
     unseen = sum(block.tokens * (image_scale if block.kind == "image" else text_scale) for block in new)
+    settings = (block.text for block in prompt.blocks if block.kind == "settings")
+    unseen += UNSEEN_TEXT_FACTOR * sum(text_tokens(text[PLAIN_SETTINGS_CHARS:]) for text in settings)
     if previous is None:
         return ceil(unseen) + TOOL_PREAMBLE
     # The previous reply comes back with its reasoning, whose size the request does not show.

@@ -17,7 +17,11 @@ RUN_HEADER = "x-cachewatch-run"
 TAGS_HEADER = "x-cachewatch-tags"
 NAME_CHARS = 200
 _PREFIXED_PATH = re.compile(r"/(run|tags)/([^/]+)(/.*)")
-_BILLED_PATH = re.compile(r"/(embeddings|completions|complete|batches|videos|(images|audio)/[a-z]{1,20})/?$")
+BATCH_ENDPOINTS = ("/batches", "/batch/jobs")  # the second is Mistral's
+_BILLED_PATH = re.compile(
+    r"/(embeddings|completions|complete|batches|batch/jobs|videos|(images|audio)/[a-z]{1,20}"
+    r"|runs|sessions|fine_tuning/jobs)/?$"  # work that goes on at the provider
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +66,8 @@ def tags_of(route: Route, options: ProxyOptions) -> Tags:
 
 
 def _ends_with(path: str, end: str | None) -> bool:
-    """A client whose base URL ends in /v1 may leave that out of the path."""
-    return end is not None and f"/v1{path}".rstrip("/").endswith(end)
+    """A client whose base URL ends in /v1 may leave that out of the path, or double a slash after it."""
+    return end is not None and re.sub("/+", "/", f"/v1{path}").rstrip("/").endswith(end)
 
 
 def dialect_of(request: web.BaseRequest, route: Route) -> Api:

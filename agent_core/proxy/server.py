@@ -44,9 +44,8 @@ class _Handler:
         route, options = routes.route_of(request), self._supervisor.options
         try:
             routes.check(request, route, options)
-            if (endpoint := routes.uncounted_endpoint(request, route)) and endpoint not in self._uncounted:
-                self._uncounted.add(endpoint)
-                self._supervisor.say(f"requests to {endpoint} pass uncounted: no cost or limit includes them")
+            if endpoint := routes.uncounted_endpoint(request, route):
+                self._let_pass(endpoint)
             return await self._carry(request, route, await routes.read_body(request, options.max_body_bytes))
         except Refusal as refusal:
             return refusal.response(routes.dialect_of(request, route))
@@ -54,6 +53,19 @@ class _Handler:
             if not isinstance(error, ConnectionError):
                 self._supervisor.say(f"a request could not be passed on: {describe_fault(error)}")
             raise
+
+    def _let_pass(self, endpoint: str) -> None:
+        limit = endpoint in routes.BATCH_ENDPOINTS and self._supervisor.limit_on_batches()
+        words = f"requests to {endpoint} pass uncounted: no cost or limit includes them"
+        if limit:
+            words = f"a batch is refused under {limit}, since its cost cannot be counted"
+        if endpoint not in self._uncounted:
+            self._uncounted.add(endpoint)
+            self._supervisor.say(words)
+        if limit:
+            raise Refusal(
+                403, "limit", f"{words}: send its calls singly, or the batch straight to the provider"
+            )
 
     async def _carry(self, request: web.BaseRequest, route: routes.Route, body: bytes) -> web.StreamResponse:
         exchange = Exchange(request, route, self._supervisor)

@@ -18,7 +18,7 @@ from agent_core.proxy.options import ProxyOptions
 from agent_core.proxy.refusal import Refusal
 from agent_core.proxy.repair.memory import Memory
 from agent_core.proxy.runs import Conversation, ProxiedRun, Say, instructions_of, task_of
-from agent_core.runs import admission, stops
+from agent_core.runs import admission, limits, stops
 from agent_core.runs.controls import ControlReader
 from agent_core.runs.ledger import Ledger
 from agent_core.runs.miss_tracker import MissTracker
@@ -149,6 +149,14 @@ class Supervisor:
 
     def _limits_cost(self, given: Limits) -> bool:
         return any(limit is not None for limit in (given.cost, self._total.amount, self._total.daily))
+
+    def limit_on_batches(self) -> str | None:
+        """In words. The options of `proxy` are limits on runs, and a batch belongs to no run."""
+        if self._total.daily:
+            return limits.DAILY.template.format(self._total.daily.amount)
+        if self.options.command and self._total.amount is not None:
+            return limits.TOTAL_COST.template.format(self._total.amount)
+        return None
 
     async def admit(self, owner: ProxiedRun, allowance: Allowance, model: Model) -> WorstCase:
         """Wait until the call fits beside those in flight. Raises a refusal if it never will."""

@@ -52,18 +52,25 @@ class Costing:
     def count(self, opened: OpenCall, reading: Reading, counted: Tokens | None) -> None:
         call, request, worst = opened.call, opened.request, opened.worst
         is_done, thinks = call.state == "done", _may_think(request, reading)
-        call.tokens, call.estimated = counted or call.tokens, not (is_done and counted)
+        written = _written(reading)
+        # Some servers count only as a stream begins. No tokenizer makes so little of so much text.
+        is_counted = counted and written <= 20 * (counted.output + 5)
+        call.tokens, call.estimated = counted or call.tokens, not (is_done and is_counted)
         if not call.estimated:
             return
         hidden = unseen_output(request.output_limit, call.seconds) if thinks and not is_done else 0
-        call.tokens = replace(call.tokens, output=max(call.tokens.output, _written(reading), hidden))
+        call.tokens = replace(call.tokens, output=max(call.tokens.output, written, hidden))
+        # Only a reply that was read whole says how long it was.
+        if is_done and written and not thinks and request.api.capping.replies(request.body) == 1:
+            worst = worst.with_output(min(worst.output, 2 * call.tokens.output))
         if counted:  # the prompt's price is known, and only the output is not
             most = replace(counted, output=worst.output)
             opened.worst_tokens = most.total
             call.worst_cost = worst.prices.cost(most) if worst.prices else worst.cost
+            if is_done:
+                self._warn("the server did not count a reply's tokens, so its cost is an estimate")
         elif is_done:
-            seen = worst if thinks else worst.with_output(min(worst.output, 2 * call.tokens.output))
-            opened.worst_tokens, call.worst_cost = seen.tokens, seen.cost
+            opened.worst_tokens, call.worst_cost = worst.tokens, worst.cost
             hint = request.api.usage_hint(request.body)
             warning = "the server reports no usage, so tokens and cost are estimates"
             self._warn(f"{warning}: {hint}" if hint else warning)

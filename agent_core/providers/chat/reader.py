@@ -17,6 +17,7 @@ PREFIX_SETTINGS = (
     "service_tier",
     "parallel_tool_calls",
     "response_format",
+    "functions",
     "reasoning_effort",
     "verbosity",
 )

@@ -21,7 +21,11 @@ class StreamAssembler:
             if error := holder.get("error"):
                 self.error = error if isinstance(error, dict) else {"message": error}
                 return
-        self._envelope |= {key: value for key, value in event.items() if value is not None}
+        # Azure's filter results come in chunks of their own, with an empty id and model.
+        self._envelope |= {key: value for key, value in event.items() if value not in (None, "", {})}
+        for holder in (event.get("x_groq") or {}, *(event.get("choices") or ())):  # Groq; Moonshot
+            if holder.get("usage") and not event.get("usage"):
+                self._envelope["usage"] = holder["usage"]
         if event.get("usage") and self._choices and not event.get("choices"):
             self.finished = True  # the closing counters; some servers give no finish_reason
         for chunk in event.get("choices") or ():

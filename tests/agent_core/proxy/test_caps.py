@@ -16,7 +16,7 @@ from agent_core.providers.registry import api_named
 from agent_core.proxy import grouping
 from agent_core.proxy.usage_filter import UsageFilter
 from storage.records import Limits, Tokens
-from tests.agent_core.proxy.rig import BODY, REPLY, before_stub
+from tests.agent_core.proxy.rig import BODY, REPLY, STREAM, before_stub
 
 CAP = Decimal("0.50")
 GPT = "gpt-6.1-sol"
@@ -231,3 +231,86 @@ async def test_a_signed_request_is_never_changed_and_is_told_why_it_does_not_fit
     async with capped(tmp_path, provider := Provider()) as rig:
         response = await rig.post(ASK, CHAT, headers={"content-digest": "sha-256=:x:"})
     assert response.status == 403 and b"signed" in response.data and not provider.bodies
+
+
+def chunks(*events):
+    return b"".join(f"data: {json.dumps(event)}\n\n".encode() for event in events) + DONE
+
+
+def said(text="word " * 400, **more):
+    return {"choices": [{"index": 0, "delta": {"content": text}, "finish_reason": "stop"} | more]}
+
+
+async def only_call(folder, data, body, path=CHAT, content_type="text/event-stream"):
+    async def handler(request):
+        return web.Response(body=data, content_type=content_type)
+
+    async with before_stub(folder, handler) as rig:
+        await rig.post(body | {"stream": True, "max_tokens": 9000}, path)
+        [call] = await rig.calls((await rig.runs(1))[0])
+    return call
+
+
+PLAIN = ASK | {"model": "gpt-4.1"}  # it does not think, so its text shows what it wrote
+USAGE = {"usage": {"prompt_tokens": 1000, "completion_tokens": 500}}
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [said(**USAGE)],
+        [said() | {"x_groq": USAGE}],
+        [said() | USAGE, {"choices": [], "usage": {}}],
+        [said() | USAGE, {"id": "", "model": "", "choices": [{"index": 0, "content_filter_results": {}}]}],
+    ],
+)
+async def test_a_streams_usage_and_model_are_found_wherever_they_come(tmp_path, events):
+    data = chunks({"model": "gpt-4.1", "choices": []}, *events)
+    call = await only_call(tmp_path, data, ASK | {"model": "gpt-4o-mini"})
+    assert (call.cost, call.estimated) == (Decimal("0.006"), False)
+
+
+@pytest.mark.parametrize(
+    ("data", "body", "path"),
+    [
+        (chunks({"choices": [], "usage": {"prompt_tokens": 9}}, said()), PLAIN, CHAT),
+        (
+            STREAM.replace(b'{"output_tokens": 5}', b"null").replace(b"Hi.", b"word " * 400),
+            BODY,
+            "/v1/messages",
+        ),
+    ],
+    ids=["chat", "messages"],
+)
+async def test_a_count_from_before_the_reply_is_not_taken_for_its_size(tmp_path, data, body, path):
+    call = await only_call(tmp_path, data, body, path)
+    assert call.estimated and call.tokens.output == 500 and call.worst_cost > call.cost
+
+
+@pytest.mark.parametrize(("extra", "content_type"), [({}, "text/plain"), ({"n": 3}, "text/event-stream")])
+async def test_replies_that_were_not_read_whole_count_at_their_worst(tmp_path, extra, content_type):
+    call = await only_call(tmp_path, chunks(said()), PLAIN | extra, content_type=content_type)
+    assert call.estimated and call.worst_cost > Decimal("0.072") * extra.get("n", 1)
+
+
+@pytest.mark.parametrize("field", ["response_format", "functions"])
+async def test_a_schema_is_reserved_for_as_input(tmp_path, field):
+    async with capped(tmp_path, provider := Provider(10**6, prompt=25_000)) as rig:
+        assert (await rig.post(ASK | {field: {"description": "word " * 20_000}}, CHAT)).status == 200
+    assert provider.billed <= CAP
+
+
+@pytest.mark.parametrize("path", ["/v1/batches", "/v1/messages/batches?beta=true", "/run/job/v1/batches/"])
+async def test_a_batch_is_refused_under_the_limit_of_a_watched_command(tmp_path, path):
+    async with before_stub(tmp_path, total_cost=CAP, command="python") as rig:
+        refused = await rig.post(path=path)
+        for other in ("/v1/embeddings", "/v1/batches/batch_1/cancel", "/v1/vector_stores/1/file_batches"):
+            assert (await rig.post(path=other)).status == 200
+    assert (refused.status, len(rig.received)) == (403, 3)
+    assert "a batch is refused under the total cost limit of $0.50" in refused.data.decode()
+    assert rig.said[0].startswith("a batch is refused")
+
+
+async def test_a_batch_passes_the_limits_that_a_standing_proxy_sets_for_runs(tmp_path):
+    async with before_stub(tmp_path, total_cost=CAP, limits=Limits(cost=CAP)) as rig:
+        assert (await rig.post(path="/v1/batches")).status == 200

@@ -55,6 +55,13 @@ async def test_the_same_request_twice_is_held_against_the_first(tmp_path, marked
     assert (call.miss and call.miss.cause) == (None if second_reads else "provider")
 
 
+async def test_a_doubled_slash_does_not_take_a_call_past_the_record(tmp_path):
+    async with before_stub(tmp_path) as rig:
+        await rig.post(path="/v1//messages")
+        [run] = await rig.runs(1)
+    assert (run.calls, rig.received[0][0].raw_path) == (1, "/v1//messages")
+
+
 async def test_a_billed_endpoint_that_is_not_counted_is_named_once(tmp_path):
     async with before_stub(tmp_path) as rig:
         for path in ("embeddings", "embeddings", "messages/count_tokens", "messages/batches", "audio/speech"):

@@ -131,6 +131,13 @@ async def test_the_proxy_sends_nothing_that_it_cannot_count(tmp_path, configure,
         assert (unpriced.status, unchecked.status, received) == (403, 503, [])
 
 
+async def test_a_batch_is_refused_since_it_could_spend_any_amount(tmp_path, configure):
+    configure("[budget]\ndaily = 20")
+    async with stub() as (url, received), proxying(tmp_path, url, load_config()) as rig:
+        response = await rig.post(path="/v1/messages/batches")
+    assert response.status == 403 and b"the daily budget of $20" in response.data and not received
+
+
 async def test_the_command_runs_once_a_day_for_all_processes(tmp_path, configure, noon, monkeypatch):
     log = tmp_path / "warnings.txt"
     monkeypatch.setenv("LOG", str(log))
