@@ -120,7 +120,7 @@ class Labels:
     def _label(self, previous: Node | None, between: str) -> Label | None:
         if _WORD.search(between):
             source, text = None, re.split(r"[|·•;]", between)[-1]
-        elif previous and previous.end - previous.start <= MAX_LABEL and not _is_remark(previous, self._text):
+        elif previous and previous.end - previous.start <= MAX_LABEL:
             source, text = previous, self._words(previous) + between
         else:
             return None
@@ -168,11 +168,6 @@ def alike_around(node: Node) -> tuple[list[Node], list[Node]]:
 
 def _is_marked(node: Node) -> bool:
     return node.tag in _LABEL_TAGS or any(map(_LABEL_MARK.search, node.step.marks))
-
-
-def _is_remark(node: Node, text: str) -> bool:
-    """A whole sentence for screen readers, such as "Original price was: $9."."""
-    return "unseen" in node.facts and text[node.start : node.end].endswith(".")
 
 
 def _tags(node: Node) -> set[str]:

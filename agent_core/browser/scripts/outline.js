@@ -38,8 +38,9 @@ function isOldPrice(element) {
   return words.includes("price") && OLD_PRICE.test(words) && !/\b(has|with|no)\b/.test(words) && element.textContent.length < 60;
 }
 
-// A command in a cell, or a footnote's mark.
-function isExtra(element) {
+// A command in a cell, a footnote's mark, or a sentence for screen readers such as "It was: $9.".
+function isExtra(element, style) {
+  if (isOffScreen(element, style)) return /\.\s*$/.test(element.textContent);
   if (element.localName === "sup") return /^\s*\[[\w ]{1,20}\]\s*$/.test(element.textContent);
   return element.matches(":is(td,dd,li,p) :is(button,[role=button])") && COMMAND.test(element.textContent);
 }
@@ -127,7 +128,7 @@ class Outliner {
     else if (display.startsWith("inline-")) facts.apart = true;
     if (element === this.target) facts.target = true;
     if (isStruck(element, style) || isOldPrice(element)) facts.struck = true;
-    if (isExtra(element)) facts.extra = true;
+    if (isExtra(element, style)) facts.extra = true;
     if (isOffScreen(element, style)) facts.unseen = true;
     const look = `${style.fontWeight} ${style.fontSize} ${style.color} ${style.textTransform}`;
     if (!this.looks.has(look)) this.looks.set(look, this.looks.size);

@@ -227,6 +227,6 @@ SHOP_CASES = {
         "date",
         "May 3",
         "<p>By Ada on <time>May 3</time>",
-        {"<p>By Ada on <time>May 4</time> (updated <time>May 9</time>)": None},
+        {"<p>By Ada on <time>May 4</time> (updated <time>May 9</time>)": "May 4"},
     ),
 }
