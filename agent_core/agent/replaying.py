@@ -7,6 +7,7 @@ from dataclasses import replace
 from agent_core.agent import prompts
 from agent_core.agent.browsing import Browsing
 from agent_core.agent.steering import Steering
+from agent_core.browser.collecting.buttons import ends_list
 from agent_core.routines.parameters import fixed_addresses
 from agent_core.routines.routine import Step
 from agent_core.routines.specs import routine_of, steps_of
@@ -118,16 +119,20 @@ class Player:
 
     async def _repeat(self, step: Step, after_each: Callable[[], Awaitable[None]] | None = None) -> None:
         """A button may be gone or disabled only while more loads, so each turn waits for it."""
+        pressed = None
         for turn in range(MOST_REPEATS):
             before = self._facts.get("text")
             await self._act(step.do, step.arguments, step)
             # A list has not ended while its page still has a button of that name.
             if self._facts.get("missing") and not (after_each and self._facts.get("again")):
+                if pressed and not ends_list(pressed):
+                    raise StepFailed(f"the button now says {pressed}, so the list may go on")
                 if not turn:
                     self._state.warn(f"{step.on} is missing or disabled, so the list is taken to be whole")
                 await self._act("read", {}, None)
                 return
             self._check_error()
+            pressed = self._facts.get("again") is False and self._facts.get("pressed")  # under a new name
             is_still_there = step.do == "click" and self._facts.get("again") is not False
             if self._facts.get("text") == before:  # more may be on its way
                 await self._act("wait", {"seconds": 1}, None)

@@ -13,6 +13,20 @@ _MORE = re.compile(
 _NEXT = re.compile(
     r"\W*((next|older)( \w+){0,2}|weiter|nächste( seite)?|suivante?|siguiente)\W*|[>›»]", re.IGNORECASE
 )
+_END = re.compile(
+    r"\b(less|fewer|no more|nothing|end|top|done|loaded|loading|that.s all|collapse|hide"
+    r"|weniger|moins|menos)\b",
+    re.IGNORECASE,
+)
+
+
+def ends_list(name: str) -> bool:
+    """What such a button may say once it has brought everything."""
+    return bool(_END.search(name))
+
+
+def shows_all(name: str) -> bool:
+    return bool(re.fullmatch(r"\W*(load|show) all\b[\w ()]{0,30}\W*", name, re.IGNORECASE))
 
 
 def loads_more(name: str) -> bool:

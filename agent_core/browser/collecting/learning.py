@@ -28,6 +28,7 @@ MAX_ANCHORS = 6
 Draft = dict[str, Any]  # some of an Anchor's fields
 _ASIDES = ("small", "sup")
 _LEADING = ("By", "From", "In", "At", "On", "For", "With", "About")
+_SALE_PRICE = {"sale", "special", "discounted", "reduced"}
 _FULL_PRICE = {"regular", "list", "original", "full", "old", "normal"}
 _GENERIC = {"value", "val", "data", "content", "text", "cell", "field", "item", "row", "col", "detail"}
 
@@ -79,12 +80,13 @@ class _Learner:
         self._unit = "" if is_field else unit
         sign = patterns.currency_before(place.around[0]) if place.text[0].isdigit() else None
         self._currency = None if any(one.text == sign for one in others) else sign
-        self._is_sale = any(paths.marks_sale(f".{word}") for word in self._name)
+        self._is_sale = bool(self._name & _SALE_PRICE)
 
     def anchor(self, samples: Sequence[Outline]) -> Anchor | None:
-        is_full_price = "price" in self._name and bool(self._name & _FULL_PRICE)
+        reduced = is_reduced(self._page, self._place.span)
+        is_meant = "price" in self._name and self._name & (_SALE_PRICE if reduced else _FULL_PRICE)
         for cell, draft in self._drafts(samples):
-            draft["unreduced"] = is_full_price and not is_reduced(self._page, self._place.span)
+            draft["reduced"] = reduced if is_meant and self._place.including != "struck" else None
             if not draft.get("text"):
                 draft["currency"] = self._currency
             elif self._has_bare_label(draft["text"]):

@@ -7,7 +7,7 @@ from itertools import takewhile
 from urllib.parse import urldefrag, urlsplit
 
 from agent_core.browser.collecting import paths, patterns
-from agent_core.browser.collecting.buttons import loads_more, turns_page
+from agent_core.browser.collecting.buttons import loads_more, shows_all, turns_page
 from agent_core.browser.collecting.labels import Labels
 from agent_core.browser.collecting.nodes import Node, is_margin
 from agent_core.browser.collecting.outline import Outline
@@ -164,7 +164,8 @@ def more_button(page: Outline, wanted: LinkList, url: str) -> str | None:
         name = node.facts["button"]
         is_script = "href" not in node.facts or node.facts["href"].startswith(f"{urldefrag(url).url}#")
         is_paging = is_script or _is_another_page(url, node.facts["href"])
-        if not (is_paging and (loads_more(name) or turns_page(name))) or node.start < members[-1].end:
+        brings_more = loads_more(name) or turns_page(name) or (is_script and shows_all(name))
+        if not (is_paging and brings_more) or node.start < members[-1].end:
             continue
         branch = list(takewhile(lambda one: one not in around, node.lineage()))
         is_in_each = any(

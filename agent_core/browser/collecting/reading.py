@@ -72,7 +72,9 @@ def spans(page: Outline, anchor: Anchor) -> list[Span]:
         found = [span for span in found if shapes.has_shape(page.flat[slice(*span)], anchor.shape)]
     if anchor.currency:
         found = [span for span in found if patterns.currency_before(page.flat[: span[0]]) == anchor.currency]
-    return [span for span in dict.fromkeys(found) if not (anchor.unreduced and is_reduced(page, span))]
+    if anchor.reduced is not None:
+        found = [span for span in found if is_reduced(page, span) == anchor.reduced]
+    return list(dict.fromkeys(found))
 
 
 def is_reduced(page: Outline, span: Span) -> bool:

@@ -46,8 +46,8 @@ class Anchor(Table):
     """How many elements stand at its path, if even its shape says little."""
     currency: Words | None = None
     """The sign that stands before it."""
-    unreduced: bool = False
-    """It is a full price, so it is not the one beside a struck-out price."""
+    reduced: bool | None = None
+    """Whether a struck-out price stands beside it, for a field that is a sale price or a full one."""
     take: Literal["only", "first", "all"] = "only"
     including: Literal["struck", "images", "extras"] | None = None
     fragment: bool = False

@@ -196,6 +196,7 @@ function outline() {
     status: performance.getEntriesByType("navigation")[0]?.responseStatus ?? 0,
     password: [...document.querySelectorAll("input[type=password]")].some(isShown),
     loading: document.readyState === "loading",
+    awaiting: awaitsResponse(),
     unfinished: now() < timersDue || awaitsResponse() || document.readyState === "loading",
   };
 }

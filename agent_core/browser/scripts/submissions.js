@@ -5,6 +5,7 @@ const NOTICE = "[role=alert],[class*=alert],[class*=flash],[class*=message],[cla
 const ERROR_TITLE = /^(error|(an|server|internal server) error|(oops|sorry)?\W*something went wrong)\b/i;
 
 let firstInvalid = null; // since the last press, unless a form has been sent after all
+let lastPressed = null;
 let writeStatus = 0; // of the last request to the page's own site that was no GET
 addEventListener("invalid", (event) => (firstInvalid ??= event.target), true);
 for (const type of ["submit", "click", "keydown"]) addEventListener(type, () => (firstInvalid = null), true);
@@ -59,7 +60,7 @@ function beforeSubmission(ref, byKey) {
   const own = fields.length || !(form && element.form && isSubmitButton(element)) ? fields : [element];
   const keys = [...new Set(own.map(keyOf))].filter(Boolean);
   const hasTwin = hasAll(keyed(keys).filter((control) => !own.includes(control)), keys);
-  [firstInvalid, writeStatus] = [null, 0];
+  [firstInvalid, writeStatus, lastPressed] = [null, 0, element];
   return {
     document: documentId,
     keys: hasTwin ? [] : keys,
@@ -76,6 +77,7 @@ function afterSubmission(before) {
   const form = stays && (controls[0].form ?? ancestry(controls[0]).find((node) => controls.every((each) => node.contains(each))));
   return {
     stays,
+    pressed: isSame && lastPressed?.isConnected && isPressable(lastPressed) ? squeeze(printable(lastPressed.innerText)) : null,
     status,
     blocked: isBlocked ? `${fieldName(firstInvalid, roleOf(firstInvalid))}: ${firstInvalid.validationMessage}` : null,
     error: before.errors && (errorsShown(form).find((text) => !before.errors.includes(text)) ?? null),

@@ -42,6 +42,11 @@ class Description(Table):
             raise ValueError('columns needs one for each phrase of context, or "" for any column')
         return self
 
+    def squeezed(self) -> Self:
+        """As a page shows its words, which a parameter may give with more white space."""
+        context = [" ".join(phrase.split()) for phrase in self.context]
+        return self.model_copy(update={"name": " ".join(self.name.split()), "context": context})
+
     def anywhere(self) -> Self:
         return self.model_copy(update={"columns": [""] * len(self.context)})
 

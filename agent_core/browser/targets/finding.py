@@ -88,7 +88,7 @@ async def _await_one(browser: Browser, wanted: Description) -> Target:
     began = time.monotonic()
     while True:
         try:
-            return await _find_one(browser, wanted)
+            return await _find_one(browser, wanted.squeezed())
         except (ActionError, Error) as error:
             is_late = time.monotonic() - began > browser.deadlines.target
             if is_late or (isinstance(error, Error) and browser.page.is_closed()):

@@ -25,7 +25,10 @@ class Submission:
     """As scripts/submissions.js gives it."""
 
     async def outcome(self, browser: Browser, wanted: Targets | None) -> Json:
-        """By the keys of `Targets`. It raises if that is not what a routine's step expects."""
+        """By the keys of `Targets`, and what the `pressed` element now says, if it can be pressed again.
+
+        It raises if the outcome is not what a routine's step expects.
+        """
         must_close = bool(wanted and wanted.closes_form)
         end = time.monotonic() + browser.deadlines.target * must_close
         while True:
@@ -41,7 +44,11 @@ class Submission:
             raise ActionError(rejection or "The form is still there, though the saved run went on from it.")
         if rejection and wanted and not wanted.may_fail:
             raise ActionError(rejection)
-        return {"closes_form": bool(self.before["keys"]) and not after["stays"], "may_fail": bool(rejection)}
+        return {
+            "closes_form": bool(self.before["keys"]) and not after["stays"],
+            "may_fail": bool(rejection),
+            "pressed": after.get("pressed") and browser.quote(after["pressed"]),
+        }
 
 
 async def note_submission(browser: Browser, tool: str, arguments: dict[str, Any]) -> Submission | None:

@@ -115,7 +115,7 @@ async def test_a_row_that_names_the_same_person_in_another_place_is_not_pressed(
 
 async def test_a_phrase_with_no_column_must_be_the_records_own_name(days):
     days = await days()
-    days.wanted = Targets(on={"role": "button", "name": "Delete", "context": "Bob"})
+    days.wanted = Targets(on={"role": "button", "name": "Delete", "context": " Bob "})
     for outer, inner in [*OWNED[:5], ("<table>{}</table>", "<tr><td>INV-1<td>Paid<td>{}<td>{}<td>{}")]:
         cy, bob = inner.format("Cy", "Bob", button("Cy")), inner.format("Bob", "Dee", button("Bob"))
         await days.assert_stops(outer.format(cy), "under columns = [")

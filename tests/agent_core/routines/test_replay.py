@@ -231,6 +231,13 @@ async def test_a_list_that_goes_on_behind_another_button_stops_the_replay(shop, 
     assert "step 3 of 3 (collect): the list goes on behind 'Show more lamps'" in run["reason"]
 
 
+async def test_a_button_that_takes_another_name_has_not_ended_its_list(shop, tmp_path):
+    shop.pages["/lamps"] = SCRIPTED_LIST.replace("9 - n", "n > 1 ? 'final' : 9") % "Load 9 more"
+    (file := tmp_path / "lamps.toml").write_text(f'url = "{shop.url}lamps?3"\n{MORE}{LIST}{PRICE}')
+    [run] = await api.replay(file)
+    assert 'now says "Load final more"' in run["reason"]
+
+
 async def test_a_collect_with_no_links_reads_the_page_that_the_steps_led_to(shop, tmp_path):
     click = '[[step]]\ndo = "click"\non = { role = "link", name = "{{name}}" }\n'
     (file := tmp_path / "one.toml").write_text(

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from urllib.parse import urldefrag, urlsplit
+from urllib.parse import unquote, urldefrag, urlsplit
 
 from agent_core.browser.actions.base import Browser
 from agent_core.browser.actions.collecting.tabs import BackgroundTabs, Failed, Loaded, TooSlow
@@ -16,9 +16,14 @@ from agent_core.browser.observation import ActionError
 
 SAMPLE_PAGES = 6
 _NO_ITEM = re.compile(
-    r"\b(not found|no longer|(does not|doesn.t) exist|no such|404|error|denied|forbidden|log ?in|sign ?in)\b",
+    r"\b(not found|no longer|(does not|doesn.t) exist|no such|404|error|denied|forbidden|log ?in|sign ?in"
+    r"|oops|sorry|went wrong|unavailable|maintenance|just a moment|attention required|are you a \w+)\b",
     re.IGNORECASE,
 )
+_NO_PAGE = re.compile(
+    r"\bpage\b.{0,40}(not (be )?found|n.t exist)|(not|n.t) find .{0,20}\bpage", re.IGNORECASE
+)
+_PLACEHOLDER = re.compile(r"[\W0_]*|n/a", re.IGNORECASE)
 
 
 @dataclass
@@ -62,7 +67,7 @@ class Collector:
         result.fields = {name: result.learnt[name].anchors if name in places else [] for name in example}
         for url, page in samples.items():
             cells = await self._cells(page)
-            if not page.is_unfinished or self._is_full(cells):
+            if not page.is_unfinished or (self._is_full(cells) and not _is_due(page, cells)):
                 self._keep(url, page, cells)
         samples.clear()
         return await self._read_the_rest()
@@ -105,11 +110,12 @@ class Collector:
 
             async def is_ready(page: Loaded) -> bool:
                 cells.update(await self._cells(page))
-                return self._is_full(cells) and await self._has_finished(page)
+                return self._is_full(cells) and not _is_due(page, cells) and await self._has_finished(page)
 
             if not (page := await self._load(url, is_ready)):
                 return
-            if page.is_partial and not self._is_full(cells):  # its fields are late, not missing
+            is_late = page.is_partial and not self._is_full(cells)  # its fields are not missing
+            if is_late or (_is_due(page, cells) and not result.stays_busy):
                 self._fail(url, TooSlow())
             else:
                 result.failures.pop(url, None)
@@ -158,16 +164,30 @@ class Collector:
         details = [name for name, anchors in result.fields.items() if anchors and not _is_title(anchors[0])]
         is_alike = any(cells[name].text for name in details)
         titles = " ".join(map(page.outline.words, page.outline.titles))
-        if is_elsewhere and page.asks_password and not (details and self._is_full(cells)):
+        is_unlike = not is_alike and (details or len(page.outline.text) < 300)
+        heads = (page.outline.flat[title.start : title.end + 100] for title in page.outline.titles)
+        if (
+            page.asks_password
+            and (is_elsewhere or (details and is_unlike))
+            and not (details and self._is_full(cells))
+        ):
             result.failures[url] = f"it led to a sign-in page, {self._browser.quote(page.url)}"
         elif is_elsewhere and not is_alike and (details or not self._example_was_redirected):
             result.failures[url] = f"it led to another kind of page, {self._browser.quote(page.url)}"
-        elif not is_alike and _NO_ITEM.search(titles) and (details or len(page.outline.text) < 300):
+        elif not self._example_was_redirected and self._is_another_item(url, page.url):
+            result.failures[url] = f"it led to another item's page, {self._browser.quote(page.url)}"
+        elif _NO_ITEM.search(titles) and (is_unlike or any(map(_NO_PAGE.search, heads))):
             result.failures[url] = f"its page says {self._browser.quote(titles, 80)}"
         else:
             result.cells[url] = cells
             if is_elsewhere and not self._example_was_redirected:
                 result.redirects[url] = page.url
+
+    def _is_another_item(self, url: str, reached: str) -> bool:
+        """As when a shop leads from a product that it has dropped to the one that took its place."""
+        url, reached = urldefrag(url).url, urldefrag(reached).url
+        is_renumbered = re.sub(r"\d+", "#", url) == re.sub(r"\d+", "#", reached)
+        return unquote(url) != unquote(reached) and (is_renumbered or reached in self._result.urls)
 
     def _store(self) -> None:
         result, mask = self._result, self._browser.options.secrets.mask
@@ -183,6 +203,13 @@ class Collector:
         total = len(self._result.urls)
         self._opened = min(self._opened + 1, total)
         self._browser.table.on_progress(f"collect {self._opened:,} of {total:,}")
+
+
+def _is_due(page: Loaded, cells: dict[str, Cell]) -> bool:
+    """A cell such as 0.00 may only hold the place of what the page has asked its server for."""
+    return page.awaits_response and any(
+        cell.text and _PLACEHOLDER.fullmatch(cell.text) for cell in cells.values()
+    )
 
 
 def _is_title(anchor: Anchor) -> bool:

@@ -46,6 +46,7 @@ class Loaded:
     """A timer or a request of its own is still due."""
     is_partial: bool
     """Not all of its document has arrived."""
+    awaits_response: bool
 
 
 @dataclass(slots=True)
@@ -193,7 +194,8 @@ async def read_outline(browser: Browser, frame: Frame) -> Loaded:
         return Outline(tree, title)
 
     outline = await asyncio.to_thread(build)
-    return Loaded(frame.url, outline, title, found["password"], found["unfinished"], found["loading"])
+    states = (found[key] for key in ("password", "unfinished", "loading", "awaiting"))
+    return Loaded(frame.url, outline, title, *states)
 
 
 async def _add_frames(parent: Frame, tree: Tree, seconds: float) -> None:

@@ -170,6 +170,7 @@ async def test_a_list_whose_items_each_say_more_is_a_list(outline):
         ("<a href=?from=3>Show more results</a>", "Show more results"),
         ("<button disabled>Load more</button><span>Next</span><a class=disabled href=#>Next</a>", None),
         ("<div><h3>Brands</h3><button>Show more</button></div><a href=/about>Learn more</a>", None),
+        ("<button>Show all 9</button>", "Show all 9"),
         ("<a href=?p=2>Next</a>", None),
     ],
 )

@@ -90,6 +90,22 @@ async def test_a_link_that_fails_costs_only_its_row(site, shop, closed_port):
     assert (await agent.do("tabs")).text.count("Tab ") == 1
 
 
+async def test_a_page_that_is_not_the_items_own_gives_no_cell(site, shop):
+    stock(site, 1)
+    site.redirect("/item/5", "/item/9")
+    site.pages |= {
+        "/item/2": "<h1>Oops!</h1><p>We couldn't find that page. Try this:<dl><dt>Price<dd>9.99</dl>",
+        "/item/3": "<h1>Welcome back</h1><input type=password>",
+        "/item/4": "<h1>Just a moment...</h1>",
+        "/item/6": item(6).replace("Lamp 6", "Sorry!"),
+        "/item/9": item(9),
+    }
+    agent = await shop()
+    seen = await agent.do("collect", links=[f"/item/{n}" for n in range(1, 7)], example=EXAMPLE)
+    assert cells(agent)[1:] == [(None, None)] * 4 + [("Sorry!", "6.50")]
+    assert "another item's page" in seen.text and "sign-in page" in seen.text
+
+
 async def test_a_page_that_is_half_loaded_is_tried_again_and_then_named(site, shop, monkeypatch):
     monkeypatch.setattr(report, "WHOLE_ROWS", 1)
     monkeypatch.setattr(report, "SAMPLE_ROWS", 1)
@@ -162,6 +178,15 @@ async def test_values_that_a_script_draws_late_or_by_the_fragment(site, shop):
         (None, "Does c."),
         (None, None),
     ]
+
+
+async def test_a_zero_that_waits_for_the_servers_answer_is_not_read(site, shop):
+    stock(site, 1)
+    site.hang("/price")
+    site.pages["/item/2"] = item(2, "0.00") + "<script>fetch('/price')</script>"
+    agent = await shop(deadlines={"placeholder": 0})
+    seen = await agent.do("collect", links=["/item/1", "/item/2"], example=EXAMPLE)
+    assert cells(agent)[1] == (None, None) and "too long" in seen.text
 
 
 async def test_without_an_example_it_gives_each_page_its_own_lines(site, shop):
