@@ -63,7 +63,7 @@ class Excerpts:
         self._sought: set[str] = set()  # the words of the link that the model was sent back for
         self._document = ""
         self._texts: set[str] = set()
-        self._shown: Counter[str] = Counter()
+        self._shown: Counter[int] = Counter()
 
     def show(self, page: PageText, find: str | None = None) -> Shown:
         url = urldefrag(page.url).url
@@ -101,6 +101,8 @@ class Excerpts:
 
     def _other_page(self, passages: list[Passage]) -> str | None:
         """If a link for one part of the task led here, that for another, unless this page covers it too."""
+        if any(passage.has_field and passage.terms for passage in passages):
+            return None  # there may be something to do here first
         named = {name: set(words(name)) & self._task for name in self._named}
         followed = [found for found in named.values() if found <= self._titles[-1]]
         done = [part for part in self._parts if any(found <= part for found in followed)]
@@ -154,22 +156,20 @@ class Excerpts:
         def rank(index: int) -> tuple[bool, float]:
             text, score = passages[index].text, passages[index].score(weights)
             nearness = 0.05 / (1 + (index - start) % len(passages))  # only breaks ties
-            return text in changed, (score + nearness) * SHOWN_WEIGHT ** self._shown[text]
+            return text in changed, (score + nearness) * SHOWN_WEIGHT ** self._shown[index]
 
         start = first[-1] if first else 0
         left = nlargest(CANDIDATES, range(len(passages)), key=rank)
-        chosen: dict[str, int] = {}  # by text, since menus and notices repeat
-        while left and sum(map(len, chosen)) < EXCERPT_CHARS:
+        chosen: set[int] = set()
+        while left and sum(len(passages[index].text) for index in chosen) < EXCERPT_CHARS:
             index = first.pop(0) if first else max(left, key=rank)
             passage = passages[index]
-            if passage.label is not None:
-                chosen.setdefault(passages[passage.label].text, passage.label)
-            chosen.setdefault(passage.text, index)
-            left = [other for other in left if passages[other].text not in chosen]
+            chosen |= {index} if passage.label is None else {index, passage.label}
+            left = [other for other in left if other not in chosen]
             for term in passage.terms:
                 weights[term] *= COVERED_WEIGHT
-        self._shown.update(list(chosen))
-        return set(chosen.values())
+        self._shown.update(chosen)
+        return chosen
 
 
 def _either(links: list[_Link]) -> str:

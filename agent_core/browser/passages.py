@@ -44,8 +44,12 @@ class Passage:
 
     def score(self, weights: Weights) -> float:
         score = weigh(self.terms, weights) + CONTEXT_WEIGHT * weigh(self.context, weights)
-        score += bool(_FIELD.search(self.text))
+        score += self.has_field
         return score / (2 + len(self.text) / PASSAGE_CHARS)  # a long passage holds words by chance
+
+    @property
+    def has_field(self) -> bool:
+        return bool(_FIELD.search(self.text))
 
     @property
     def plain(self) -> str:

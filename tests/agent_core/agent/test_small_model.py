@@ -144,6 +144,7 @@ INDEX = page_of("Shop", '[e1] link "Brass lamp"', '[e2] link "Oak desk"', '[e3] 
     [
         ("How heavy are the brass lamp and the oak desk?", ["2 kg"], True),
         ("How heavy are the brass lamp and the oak desk?", [f"Oak desk {n}: 9 kg" for n in range(5)], False),
+        ("Add the brass lamp and the oak desk to the basket.", ['[e1] button "Add to basket"'], False),
         ("How heavy is the brass lamp for an oak desk?", ["2 kg"], False),
     ],
 )
@@ -189,3 +190,10 @@ def test_an_excerpt_keeps_labels_and_gives_each_part_of_the_task_a_passage():
 def test_words_side_by_side_pick_the_link():
     page = page_of("Shop", '[e1] link "Lamp desk"', '[e2] link "desk-lamp"')
     assert f"{MUST_CLICK} [e2]" in Excerpts("What does the desk lamp cost?").show(page).text
+
+
+def test_a_value_that_two_things_share_is_shown_for_both():
+    page = page_of("Shop", *FILLER[:50], "Lamp", "9 kg", *FILLER[50:90], "Desk", "9 kg", *FILLER[90:])
+    text = Excerpts("How heavy are the lamp and the desk?").show(page).text
+    assert "Lamp\n9 kg" in text
+    assert "Desk\n9 kg" in text
