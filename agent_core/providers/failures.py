@@ -23,6 +23,7 @@ _HINTS = {
     403: "the key may not use this model",
     404: "check the model's name and --base-url",
 }
+GATEWAY_TIMEOUTS = (504, 524)  # the provider behind the gateway may finish the call, and bill it
 MESSAGE_CHARS = 400
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError)  # from reading JSON of another shape
 
@@ -58,7 +59,7 @@ def from_error(status: int, body: Any, headers: Mapping[str, str]) -> ProviderFa
     return ProviderFailure(
         f"{message} ({hint})" if hint else message,
         remedy,
-        billed=is_billed,
+        billed=is_billed or status in GATEWAY_TIMEOUTS,
         wait=_retry_after(headers),
         objection=said if objects else "",
     )

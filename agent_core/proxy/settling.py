@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from agent_core.providers.failures import GATEWAY_TIMEOUTS
 from agent_core.proxy.allowance import Allowance
 from agent_core.proxy.faults import guarded
 from agent_core.proxy.keys import Keys
@@ -60,7 +61,11 @@ class Settlement:
             # What a provider says about a key is never kept: it may quote a part that we would not know.
             with_message = keep_content and status not in (401, 403)
             words = self.keys.error_words(reader.body, with_message=with_message) if reader else ""
-            owner.ledger.reject(opened, f"HTTP {status} {words}".strip() if status else error or "")
+            words = f"HTTP {status} {words}".strip() if status else error or ""
+            if status in GATEWAY_TIMEOUTS:
+                owner.ledger.settle(opened, None, {}, "failed", words)
+            else:
+                owner.ledger.reject(opened, words)
             return None
         response: Json = {}
         if reader and (reader.is_stream or state == "done"):

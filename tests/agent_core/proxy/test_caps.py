@@ -113,6 +113,17 @@ async def test_a_dearer_model_that_answered_one_run_is_reserved_for_in_the_next(
     assert CAP * Decimal("0.9") < provider.billed <= CAP
 
 
+async def test_calls_that_a_gateway_gives_up_on_stay_under_the_cap(tmp_path):
+    class Gateway(Provider):
+        async def handle(self, request):
+            await super().handle(request)
+            return web.Response(status=504, text="Gateway Timeout")
+
+    async with capped(tmp_path, provider := Gateway()) as rig:
+        statuses = [(await rig.post(ASK | {"max_tokens": 20_000}, CHAT)).status for _ in range(5)]
+    assert (statuses[0], statuses[-1]) == (504, 403) and provider.billed <= CAP
+
+
 async def test_a_flood_of_single_calls_gives_a_named_run_no_fresh_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(grouping, "MOST_CONVERSATIONS", 3)
     async with capped(tmp_path, Provider(10), limits=Limits(steps=1)) as rig:
