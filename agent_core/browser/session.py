@@ -10,7 +10,7 @@ from typing import Any
 
 from playwright.async_api import Error
 
-from agent_core.browser.actions.base import Browser, Outcome
+from agent_core.browser.actions.base import Browser, Missed, Outcome
 from agent_core.browser.actions.collecting import collect_stored
 from agent_core.browser.actions.looking import MAX_WAIT_SECONDS
 from agent_core.browser.checkpoints import Checkpoints
@@ -222,11 +222,19 @@ class Session:
         self._submission = await note_submission(self._browser, step.name, call.keywords)
         step.begun, self._browser.keys_left = True, 0
         try:
+            await self._call(step, call)
+        except Missed:
+            if step.name != "click":
+                raise
+            await self._call(step, call)  # the page got none of it, and the mouse's arrival may have moved it
+
+    async def _call(self, step: _Step, call: Call) -> None:
+        try:
             outcome = await call()
             step.ended = True
             step.outcome = Outcome(outcome) if isinstance(outcome, str) else outcome
         except Error:
-            if not windows.current.page.is_closed():  # else the action closed its own tab
+            if not self._windows.current.page.is_closed():  # else the action closed its own tab
                 raise
         await asyncio.wait_for(self._settle(), self._deadlines.action if step.name == "collect" else None)
 

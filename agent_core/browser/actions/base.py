@@ -20,7 +20,10 @@ from agent_core.browser.windows import Windows
 from agent_core.tools import Tool
 from storage.records import Json
 
-MISSED = "The page moved under the mouse, so nothing was clicked. Try again."
+
+class Missed(ActionError):
+    def __init__(self) -> None:
+        super().__init__("The page moved under the mouse, so nothing was clicked. Try again.")
 
 
 @dataclass(frozen=True)
@@ -90,7 +93,7 @@ class Browser:
     async def settle(self) -> None:
         """Let what was just done play out."""
         if await self.windows.settle():
-            raise ActionError(MISSED)
+            raise Missed
 
     async def selected_text(self, frame: Frame) -> str | None:
         """None if it could be part of a secret or a password."""

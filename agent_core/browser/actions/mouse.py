@@ -10,7 +10,7 @@ from playwright.async_api import Error
 from playwright.async_api import TimeoutError as PlaywrightTimeout
 
 from agent_core.browser import script
-from agent_core.browser.actions.base import MISSED, Browser, action
+from agent_core.browser.actions.base import Browser, Missed, action
 from agent_core.browser.actions.places import Point, by_ref_or_text, by_text, spell, to_screen
 from agent_core.browser.observation import ActionError
 from agent_core.browser.refs import Target
@@ -137,7 +137,7 @@ async def click_on(browser: Browser, target: Target, how: How = "single") -> Non
     if target.frame.parent_frame:
         with suppress(Error):  # the click led the frame elsewhere
             if await script.call(target.frame, "takeMissed"):
-                raise ActionError(MISSED)
+                raise Missed
 
 
 async def _named(

@@ -2,6 +2,7 @@
 
 const GRID = [0.5, 0.3, 0.7, 0.1, 0.9]; // fractions of a box, tried when its middle will not do
 let aimed = null;
+let intruder; // the control that appeared under the last click
 let missed = false;
 
 // Where the mouse lies, if typing has opened something under it since it last moved.
@@ -104,7 +105,7 @@ function reach(place, { mayScroll = true, middle = false } = {}) {
     else if (!rivals.has(rival)) rivals.set(rival, { point, scrolled, receiver, hit });
   }
   // A mere wrapper stands for the one control that fills it.
-  if (rivals.size === 1 && !words && !isField(element)) return [...rivals.values()][0];
+  if (rivals.size === 1 && !words && !isField(element) && !encloses(element, intruder)) return [...rivals.values()][0];
   return { scrolled, cover: cover ?? [...rivals.keys()][0] };
 }
 
@@ -151,7 +152,8 @@ function boxesOnScreen(wanted) {
 function misses(event) {
   const path = event.composedPath();
   const inside = path.slice(0, path.indexOf(aimed.receiver));
-  return !path.includes(aimed.receiver) || inside.some((node) => hasOwnRef(node) && !encloses(node, aimed.hit));
+  intruder = inside.findLast((node) => hasOwnRef(node) && !encloses(node, aimed.hit));
+  return !path.includes(aimed.receiver) || Boolean(intruder);
 }
 
 for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup", "click", "dblclick", "auxclick", "contextmenu"]) {

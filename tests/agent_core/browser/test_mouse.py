@@ -35,7 +35,7 @@ async def test_a_button_that_appears_under_the_mouse_is_not_pressed(visit):
         p:hover button {{display:inline}}</style>
         <p style="cursor:pointer" onclick="log(event.target.localName)">Mail<button>Delete</button>""")
     seen = await agent.click("Mail")
-    assert seen.is_error and seen.title == ""
+    assert not seen.is_error and seen.title == "p"
 
 
 async def test_controls_in_components(visit):
@@ -48,6 +48,19 @@ async def test_controls_in_components(visit):
     assert (await agent.click("Save")).title == "saved"
     assert (await agent.do("click", text="Save")).title == "saved saved"
     assert "but it is still unchecked" in (await agent.click("Locked")).text
+
+
+async def test_a_click_follows_a_control_that_the_mouse_s_arrival_moves(visit):
+    agent = await visit(f"""{LOG}<div onmouseenter="style.paddingTop = '99px'">
+        <button onclick="log('more')">More</button></div>
+        <style>span button {{display:none; width:100%; height:100%}}
+        span:hover button {{display:block}}</style>
+        <span title=Photo style="display:block;width:60px;height:60px;cursor:pointer" onclick="log('photo')"
+        ><button onclick="log('delete')">Delete</button></span>""")
+    seen = await agent.click("More")
+    assert not seen.is_error and seen.title == "more"
+    seen = await agent.click("Photo")
+    assert seen.is_error and seen.title == "more"
 
 
 async def test_a_component_library_s_dropdowns(visit, library_page):
