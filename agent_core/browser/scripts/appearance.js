@@ -108,6 +108,12 @@ function isBlankCell(element) {
   return holdsText([...column, ...near], isInColumn);
 }
 
+// Such as a notice of success that waits to be shown. Controls that appear under the mouse are no such thing.
+function isInvisibleText(element, style) {
+  if (style.opacity !== "0" || !hasText(element) || element.querySelector(NATIVE)) return false;
+  return isTransparent(element, style) && !element.getAnimations().length;
+}
+
 // For an element that has given no text.
 function remarkOnBlank(element, display) {
   if (display === "table-cell" || element.matches(CELL)) return iconInCell(element);

@@ -79,7 +79,7 @@ function afterSubmission(before) {
     stays,
     pressed: isSame && lastPressed?.isConnected && isPressable(lastPressed) ? squeeze(printable(lastPressed.innerText)) : null,
     status,
-    blocked: isBlocked ? `${fieldName(firstInvalid, roleOf(firstInvalid))}: ${firstInvalid.validationMessage}` : null,
+    blocked: isBlocked ? `${fieldName(firstInvalid, roleOf(firstInvalid))}: ${isPrivate(firstInvalid) && firstInvalid.value ? "not valid" : firstInvalid.validationMessage}` : null,
     error: before.errors && (errorsShown(form).find((text) => !before.errors.includes(text)) ?? null),
   };
 }

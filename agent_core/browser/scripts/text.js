@@ -136,6 +136,7 @@ class Reader {
     if (cue && !delegate) return readClickable(this, box, cue, out, scope);
     if (tag === "img" || tag === "svg" || declared === "img") this.image(element, out, scope);
     out.add(remarkOn(element, declared));
+    if (!scope.control && isInvisibleText(element, box.style)) out.add(" (invisible) ");
     if (tag === "progress" || tag === "meter") return;
     // A label's text is given as the name of its field.
     const labelling = tag === "label" && element.control && namedByLabel(element.control);

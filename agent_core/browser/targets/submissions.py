@@ -44,6 +44,8 @@ class Submission:
             raise ActionError(rejection or "The form is still there, though the saved run went on from it.")
         if rejection and wanted and not wanted.may_fail:
             raise ActionError(rejection)
+        if rejection and after.get("blocked"):  # the browser's own bubble is in neither text nor picture
+            browser.windows.tell(rejection)
         return {
             "closes_form": bool(self.before["keys"]) and not after["stays"],
             "may_fail": bool(rejection),

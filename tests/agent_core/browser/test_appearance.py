@@ -49,6 +49,11 @@ CASES = {
         ("<nav class=row><b>Shop</b><i style='flex: 1'></i><b>Help</b></nav><div></div>", "Shop\nHelp"),
         ("<p>Top<div style='height: 99px'></div><p>Foot</p><script>0</script>", "Top\nFoot"),
     ],
+    "invisible": [
+        ("<p>Name <span style='opacity: 0'>Saved</span>", "Name (invisible) Saved"),
+        ("<p style='opacity: 0; transition: 1s'>Fades in on scrolling", "Fades in on scrolling"),
+        ("<p>Ann <span style='opacity: 0'><button>Edit</button></span>", 'Ann [e1] button "Edit"'),
+    ],
     "groups": [
         (
             "<select name=City><optgroup label=Texas><option>Paris<option>Waco</optgroup>"

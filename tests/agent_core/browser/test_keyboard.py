@@ -206,3 +206,11 @@ async def test_a_field_that_is_drawn_again_and_loses_the_keys_is_an_error(visit)
     agent = await visit(f"<div id=box><input aria-label=Name oninput='{redraw}'></div>")
     seen = await agent.do("type", ref="e1", text="hello", submit=True)
     assert seen.is_error and "Enter was not pressed" in seen.text and 'value="h"' in seen.text
+
+
+@in_browser
+async def test_a_form_that_the_browser_holds_back_says_why(visit):
+    agent = await visit("<form><input aria-label=Mail type=email></form>", secrets=KEY)
+    seen = await agent.do("type", ref="e1", text="ann", submit=True)
+    assert "The browser did not send the form" in seen.text and "'ann' is missing" in seen.text
+    assert '"Mail: not valid"' in (await agent.do("type", ref="e1", text="{{KEY}}", submit=True)).text
