@@ -11,6 +11,7 @@ from typing import NamedTuple
 from urllib.parse import urldefrag
 
 from agent_core.browser.passages import (
+    FIELD,
     LINK,
     Passage,
     Weights,
@@ -101,7 +102,7 @@ class Excerpts:
 
     def _other_page(self, passages: list[Passage]) -> str | None:
         """If a link for one part of the task led here, that for another, unless this page covers it too."""
-        if any(passage.has_field and passage.terms for passage in passages):
+        if any(terms(name) & self._task for passage in passages for name in FIELD.findall(passage.text)):
             return None  # there may be something to do here first
         named = {name: set(words(name)) & self._task for name in self._named}
         followed = [found for found in named.values() if found <= self._titles[-1]]

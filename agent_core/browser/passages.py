@@ -16,13 +16,13 @@ PAIR_WEIGHT = 0.5  # of two words side by side, on top of their own
 PROSE_WEIGHT = 0.4  # of a link in running text, against one in a list
 
 LINK = re.compile(rf'\[{REF}\] link "((?:[^"\\]|\\.)*)"')
+FIELD = re.compile(rf'\[{REF}\] (?:textbox|searchbox|combobox|button)(?: "([^"]*))?')
 _UNBROKEN = re.compile(rf'\s*(?:\[{REF}\] \w+ "(?:[^"\\]|\\.){{0,200}}")?\S{{0,{PASSAGE_CHARS}}}')
 _ENTRY = re.compile(rf"[-*\d. ]*\[{REF}\] link")
 _MARKUP = re.compile(rf"\[{REF}\] \w+")
 _NUMBERING_OR_SUBTITLE = re.compile(r"^\w{1,4}\.[\d.]* |(?: [\u2014\u2013-]|:) .*")
 _WORD = re.compile(r"\d+(?:\.\d+)*|[\u3040-\u9fff]|[^\W\d_]+")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ations?|ing|ed|es|e|(?<!s)s)$")
-_FIELD = re.compile(rf"\[{REF}\] (?:textbox|searchbox|combobox|button)")
 _COMMON = frozenset(
     _WORD.findall(
         "a about according an and are as at be by can did do does find for from give has have how i in is it "
@@ -44,12 +44,8 @@ class Passage:
 
     def score(self, weights: Weights) -> float:
         score = weigh(self.terms, weights) + CONTEXT_WEIGHT * weigh(self.context, weights)
-        score += self.has_field
+        score += bool(FIELD.search(self.text))
         return score / (2 + len(self.text) / PASSAGE_CHARS)  # a long passage holds words by chance
-
-    @property
-    def has_field(self) -> bool:
-        return bool(_FIELD.search(self.text))
 
     @property
     def plain(self) -> str:

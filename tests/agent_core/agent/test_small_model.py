@@ -142,7 +142,7 @@ INDEX = page_of("Shop", '[e1] link "Brass lamp"', '[e2] link "Oak desk"', '[e3] 
 @pytest.mark.parametrize(
     ("task", "lines", "goes_back"),
     [
-        ("How heavy are the brass lamp and the oak desk?", ["2 kg"], True),
+        ("How heavy are the brass lamp and the oak desk?", ['Lamp: 2 kg [e1] button "Hide"'], True),
         ("How heavy are the brass lamp and the oak desk?", [f"Oak desk {n}: 9 kg" for n in range(5)], False),
         ("Add the brass lamp and the oak desk to the basket.", ['[e1] button "Add to basket"'], False),
         ("How heavy is the brass lamp for an oak desk?", ["2 kg"], False),
