@@ -51,12 +51,15 @@ async def test_controls_in_components(visit):
 
 
 async def test_a_click_follows_a_control_that_the_mouse_s_arrival_moves(visit):
-    agent = await visit(f"""{LOG}<div onmouseenter="style.paddingTop = '99px'">
+    agent = await visit(
+        f"""{LOG}<div onmouseenter="style.paddingTop = '99px'">
         <button onclick="log('more')">More</button></div>
         <style>span button {{display:none; width:100%; height:100%}}
         span:hover button {{display:block}}</style>
         <span title=Photo style="display:block;width:60px;height:60px;cursor:pointer" onclick="log('photo')"
-        ><button onclick="log('delete')">Delete</button></span>""")
+        ><button onclick="log('delete')">Delete</button></span>""",
+        deadlines=SHORT,
+    )
     seen = await agent.click("More")
     assert not seen.is_error and seen.title == "more"
     seen = await agent.click("Photo")

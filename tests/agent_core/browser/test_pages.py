@@ -180,7 +180,8 @@ async def test_a_click_never_lands_on_a_cover(visit):
     cover = """<div id=c onclick="document.title='hit'" style="position:fixed;inset:0" %s>Cookies?</div>"""
     agent = await visit("<button>Buy</button>" + cover % "", deadlines={"element": 0.3})
     assert 'covered by "Cookies?"' in (await agent.click("Buy")).text
-    agent = await visit('<button onmouseover="c.hidden=false">Buy</button>' + cover % "hidden")
+    button = '<button onmouseover="c.hidden=false">Buy</button>'
+    agent = await visit(button + cover % "hidden", deadlines={"element": 0.3})
     seen = await agent.click("Buy")
     assert seen.is_error and seen.title != "hit"
 
