@@ -10,16 +10,10 @@ from urllib.parse import urlsplit
 from playwright.async_api import Browser, Error, Playwright
 
 from agent_core.browser.discovery import find_browser, is_root
+from agent_core.browser.switches import PROXY_ONLY, without_address_bar
 from agent_core.errors import SetupError
 
 CONNECT_SECONDS = 30
-# All traffic is meant to pass a run's proxy: the browser resolves no name and sends no UDP of its own.
-PROXY_ONLY = (
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--disable-quic",
-)
 
 
 async def launch(playwright: Playwright, *, headed: bool, flags: Sequence[str] = PROXY_ONLY) -> Browser:
@@ -33,7 +27,7 @@ async def launch(playwright: Playwright, *, headed: bool, flags: Sequence[str] =
             executable_path=path,
             headless=not headed,
             chromium_sandbox=not is_root(),
-            args=[*flags, "--disable-auto-reload"],
+            args=[*flags, "--disable-auto-reload", *([] if headed else without_address_bar())],
             # The runner decides what a signal means. Chromium exits by itself when its pipe closes.
             handle_sigint=False,
             handle_sigterm=False,

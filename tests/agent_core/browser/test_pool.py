@@ -15,11 +15,11 @@ from aiohttp import web
 from PIL import Image
 
 from agent_core.browser.discovery import find_browser, is_root
-from agent_core.browser.launch import PROXY_ONLY
 from agent_core.browser.login import save_login
 from agent_core.browser.observation import BrowserLost
 from agent_core.browser.options import PageOptions
 from agent_core.browser.pool import BrowserPool
+from agent_core.browser.switches import PROXY_ONLY
 from agent_core.errors import SetupError
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
