@@ -163,16 +163,33 @@ class Reader {
   }
 }
 
+const ROMAN = Object.entries({ m: 1000, cm: 900, d: 500, cd: 400, c: 100, xc: 90, l: 50, xl: 40, x: 10, ix: 9, v: 5, iv: 4, i: 1 });
+const inLetters = (number) => (number > 0 ? inLetters(Math.floor((number - 1) / 26)) + String.fromCharCode(97 + ((number - 1) % 26)) : "");
+function inRoman(number) {
+  const [sign, value] = ROMAN.find(([, value]) => value <= number && number < 4000) ?? [];
+  return sign ? sign + inRoman(number - value) : "";
+}
+// By list-style-type. Each gives nothing for a number that it cannot write, which the browser then shows in digits.
+const COUNTERS = {
+  __proto__: null,
+  decimal: String,
+  "decimal-leading-zero": (number) => String(number).padStart(2, "0"),
+  alpha: inLetters,
+  latin: inLetters,
+  roman: inRoman,
+};
 const firstNumber = (list) => (list.reversed && !list.hasAttribute("start") ? list.children.length : list.start);
 
 function prefixOf({ node: element, style, display }, scope) {
   if (/^h[1-6]$/.test(element.localName)) return "#".repeat(element.localName[1]) + " ";
   if (element.getAttribute("role") === "heading")
     return "#".repeat(/^[1-6]$/.test(element.ariaLevel) ? element.ariaLevel : 2) + " ";
-  if (scope.item === null || display !== "list-item" || style.listStyleType !== "decimal") return "";
+  const counter = COUNTERS[style.listStyleType.replace(/^(lower|upper)-/, "")];
+  if (scope.item === null || display !== "list-item" || !counter) return "";
   const number = element.hasAttribute("value") ? Number(element.value) : scope.item;
   scope.item = number + (element.parentNode.reversed ? -1 : 1);
-  return `${number}. `;
+  const mark = counter(number) || String(number);
+  return `${style.listStyleType.startsWith("upper") ? mark.toUpperCase() : mark}. `;
 }
 
 function read(withUrls) {

@@ -49,6 +49,9 @@ TABLES = {
     "<div style=display:flex;flex-direction:column-reverse><p>newer<p>older</div>": "older\nnewer",
     "<div style=display:grid><p style=grid-area:1/2>right<p style=grid-area:1/1>left</div>": "left\nright",
     "<ol reversed><li>b<li>a</ol><ol><li value=7>x<li>y</ol>": "2. b\n1. a\n7. x\n8. y",
+    "<ol type=a start=26><li>x<li>y</ol><ol type=I start=14><li>z<li value=0>w</ol>": (
+        "z. x\naa. y\nXIV. z\n0. w"
+    ),
 }  # fmt: skip
 STATES = {
     "<div role=checkbox aria-checked=mixed>All</div>": 'checkbox "All" mixed',
