@@ -71,6 +71,31 @@ async def test_enter_is_withheld_from_a_field_that_took_something_else(visit):
 
 
 @in_browser
+async def test_a_number_that_changes_when_its_field_is_left_is_not_sent(visit):
+    agent = await visit(f"""{SENT}<input type=number onchange="value = Math.min(value, 10)">
+        <input onblur="setTimeout(() => value = Math.round(value), 50)"><input onchange="value = ''">
+        <input onchange="value = +value"><input onchange="value = (+value).toFixed(2)">
+        <input onchange="value += ' kg'"><input onfocus="value = ''">""")
+    for ref, text, held in [("e1", "50", "10"), ("e1", "11", "10"), ("e2", "2.5", "3"), ("e3", "9", "")]:
+        seen = await agent.do("type", ref=ref, text=text, submit=True)
+        assert seen.is_error and f'It reads "{held}". Enter was not' in seen.text and seen.title == ""
+    assert (await agent.do("type", ref="e4", text="007")).is_error
+    for ref, held in [("e5", "5.00"), ("e6", "5 kg")]:
+        seen = await agent.do("type", ref=ref, text="5", submit=True)
+        assert f'reformatted it. It reads "{held}"' in seen.text and seen.title.endswith(held)
+    assert (await agent.do("type", ref="e7", text="88", submit=True)).title.endswith("88")
+
+
+@in_browser
+@pytest.mark.parametrize("field", ["role=combobox", "autocomplete=off", "type=number id=opened"])
+async def test_a_field_that_suggests_or_that_opened_with_the_focus_is_not_left(visit, field):
+    agent = await visit(f"""<input {field} onblur="document.title = 'closed'">
+        <script>document.getElementById('opened')?.focus()</script>""")
+    seen = await agent.do("type", ref="e1", text="2026")
+    assert not seen.is_error and seen.title == ""
+
+
+@in_browser
 async def test_real_keys_masks_and_line_breaks(visit):
     agent = await visit(r"""<input onkeydown="document.title += event.key.trim() || '_'">
         <input oninput="value = value.replace(/\D/g, '').replace(/(...)(.+)/, '($1) $2')">
