@@ -9,15 +9,7 @@ from playwright.async_api import Error, Frame
 from agent_core.browser import script
 from agent_core.browser.actions.base import Browser, action
 from agent_core.browser.actions.mouse import click_on
-from agent_core.browser.actions.read_back import (
-    Field,
-    Taken,
-    compare,
-    compare_boxes,
-    compare_insertion,
-    compare_number,
-    number_in,
-)
+from agent_core.browser.actions.read_back import Field, Taken, compare, compare_boxes, compare_insertion
 from agent_core.browser.observation import ActionError
 from agent_core.browser.refs import Target
 
@@ -133,14 +125,10 @@ async def _enter(
 
     await browser.settle()
     fields = await _read_back(target)
-    left = replace and not (placeholder or example) and await _leave_number(target, value, fields)
-    if left:
-        await browser.settle()
-        fields = await _read_back(target) or None
     if fields is None:
         return f"Typed into {target.ref}, which then left the page: check what it took.{_NO_ENTER * submit}"
     name = ", ".join(target.path + each.ref for each in fields if each.ref) if len(fields) > 1 else target.ref
-    taken = compare_number(value, fields[0].held) if left else _judge(value, fields, field, replace)
+    taken = _judge(value, fields, field, replace)
     if taken is Taken.OTHERWISE and not placeholder and all(f.unseen and f.limit < 0 for f in fields):
         if not await browser.shows(text):
             raise ActionError(f"The keys were sent, but the page does not show the text.{_NO_ENTER * submit}")
@@ -150,8 +138,6 @@ async def _enter(
     holds = _describe(browser, fields)
     if taken is Taken.OTHERWISE:
         raise ActionError(f"{name} did not take the text as typed.{holds}{_NO_ENTER * submit}")
-    if left and not await script.call(target.frame, "returnToField") and submit:
-        raise ActionError(f"{name} took the text, but not the focus again.{holds}{_NO_ENTER}")
     if submit:
         await browser.page.keyboard.press("Enter")
     said = f"{'Pasted' if pasted else 'Typed'} into {name}{' and pressed Enter' * submit}."
@@ -188,14 +174,6 @@ async def _read_back(target: Target) -> list[Field] | None:
         if (fields := await script.call(target.frame, "readBack")) is not None:
             return [Field(**field) for field in fields]
     return None
-
-
-async def _leave_number(target: Target, value: str, fields: list[Field] | None) -> bool:
-    """Whether one field took a number, and has now been left so that the page checks it."""
-    if not fields or len(fields) > 1 or fields[0].unseen or fields[0].private or number_in(value) is None:
-        return False
-    taken = compare(value, fields[0].held) is not Taken.OTHERWISE
-    return taken and bool(await script.call(target.frame, "leaveField"))
 
 
 def _judge(value: str, fields: list[Field], before: dict[str, Any], replace: bool) -> Taken:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from decimal import Decimal
 from enum import Enum, auto
 
 _MARKS = "()/:+-"
@@ -35,22 +34,6 @@ def compare(typed: str, held: str) -> Taken:
     regrouped = typed_groups != held_groups and re.search(f"[{_MARKS}]", typed)
     long_number = len(held_groups) == 1 and re.fullmatch(r"\d{7,}", joined)  # as of a phone or a card
     return Taken.OTHERWISE if regrouped and not long_number else Taken.REFORMATTED
-
-
-def number_in(text: str) -> Decimal | None:
-    """The value of a text that is one number, with a point for decimals."""
-    negative, groups = _groups(text)
-    is_number = len(groups) == 1 and re.fullmatch(r"\d*\.?\d+", groups[0])
-    return Decimal("-" * negative + groups[0]) if is_number else None
-
-
-def compare_number(typed: str, held: str) -> Taken:
-    """For a field that was left. It may write 5 as 5.00 or as 5 kg, but not as 4, nor 007 as 7."""
-    taken, number = compare(typed, held), number_in(held)
-    if taken is not Taken.OTHERWISE or not held.strip():
-        return taken
-    same = number == number_in(typed) and not re.match(r"0\d", typed)
-    return Taken.REFORMATTED if same or number is None else Taken.OTHERWISE
 
 
 def compare_boxes(typed: str, boxes: list[Field]) -> Taken:

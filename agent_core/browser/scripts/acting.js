@@ -63,7 +63,7 @@ const commands = {
   lookAlikes, describePlace, placeAt, pointFromCorner, holdsFocus, shownFrames,
   beforeSubmission, afterSubmission,
   choosePanes, scrollPane, advancePane, restorePane, describePane, findInPane, showMatch,
-  inspectFocus, takeFocus, beginTyping, setValue, typeSecret, readBack, leaveField, returnToField, revealTyped,
+  inspectFocus, takeFocus, beginTyping, setValue, typeSecret, readBack, revealTyped,
 };
 // One JSON string crosses to Python far faster than a structure does.
 const stringify = JSON.stringify;

@@ -61,6 +61,7 @@ function beforeSubmission(ref, byKey) {
   const keys = [...new Set(own.map(keyOf))].filter(Boolean);
   const hasTwin = hasAll(keyed(keys).filter((control) => !own.includes(control)), keys);
   [firstInvalid, writeStatus, lastPressed] = [null, 0, element];
+  guardNumbers();
   return {
     document: documentId,
     keys: hasTwin ? [] : keys,
@@ -77,6 +78,7 @@ function afterSubmission(before) {
   const form = stays && (controls[0].form ?? ancestry(controls[0]).find((node) => controls.every((each) => node.contains(each))));
   return {
     stays,
+    altered: takeAlteredNumbers(),
     pressed: isSame && lastPressed?.isConnected && isPressable(lastPressed) ? squeeze(printable(lastPressed.innerText)) : null,
     status,
     blocked: isBlocked ? `${fieldName(firstInvalid, roleOf(firstInvalid))}: ${isPrivate(firstInvalid) && firstInvalid.value ? "not valid" : firstInvalid.validationMessage}` : null,

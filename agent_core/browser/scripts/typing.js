@@ -2,7 +2,6 @@
 
 const BOX_LENGTH = 6; // a field this short may be one of several that share a code
 const everConcealed = new WeakMap();
-const restedUnfocused = new WeakSet(); // an editor that opens with the focus may close without it
 let keysStrayed = false; // some went to no field
 let typedInto = null; // while typing, each field that has had a key
 let replacing = false;
@@ -51,7 +50,6 @@ async function beginTyping(ref, replace) {
   if (field.readOnly) return { refusal: "read-only" };
   const before = field.getBoundingClientRect().top;
   if (replace) {
-    if (focusedElement() !== field) restedUnfocused.add(field);
     field.focus();
     await painted(); // masks move the caret just after
     if (focusedElement() !== field && !(field.isContentEditable && focusedElement().isContentEditable && focusedElement().contains(field))) return { refusal: "no focus" };
@@ -136,32 +134,13 @@ function readBack() {
   [replacing, concealCopies] = [false, () => {}];
   const fields = [...(typedInto ?? [])].filter((field) => field.isConnected && isEntry(field));
   if (!typedInto || (!fields.length && !keysStrayed && [...typedInto].some(isEntry))) return null;
+  if (fields.length === 1) noteNumber(fields[0]);
   return fields.map((field) => {
     const box = field.getBoundingClientRect();
     // Terminals and code editors take keys in a field that nobody sees, and draw the text elsewhere.
     const unseen = box.width < 3 || box.height < 3 || getComputedStyle(field).opacity === "0";
     return { ref: refs.get(field) ?? null, held: heldBy(field), private: isPrivate(field), limit: field.maxLength ?? -1, unseen };
   });
-}
-
-// Pages round and limit a number once its field is left, which would be after the click that sends the form.
-function leaveField() {
-  const [field] = typedInto;
-  const numeric = field.matches("[type=number],[role=spinbutton],[inputmode=decimal]");
-  const suggests = field.matches("[type=search],[role=searchbox],[role=combobox],[aria-autocomplete],[list],[autocomplete=off]");
-  if (field !== focusedElement() || !field.matches("input") || !restedUnfocused.has(field) || (suggests && !numeric)) return false;
-  beginAction();
-  field.blur();
-  return true;
-}
-
-function returnToField() {
-  const [field] = typedInto;
-  const held = heldBy(field);
-  field.focus();
-  if (focusedElement() !== field) return false;
-  if (!heldBy(field)) document.execCommand("insertText", false, held); // some fields empty themselves at every focus
-  return true;
 }
 
 // A field that got a secret shows dots, and reads as what the model typed: cut or edited, it would slip the mask.

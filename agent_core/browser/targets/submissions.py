@@ -37,6 +37,8 @@ class Submission:
             after: Json = {"stays": True}
             with suppress(Error):  # the next page is only now arriving
                 after = await script.call(frame, "afterSubmission", self.before)
+            if altered := after.get("altered"):
+                raise ActionError(_not_as_typed(browser, altered))
             if (rejection := _rejection(browser, after)) or not after["stays"] or time.monotonic() >= end:
                 break
             await asyncio.sleep(POLL_SECONDS)
@@ -71,6 +73,14 @@ async def note_submission(browser: Browser, tool: str, arguments: dict[str, Any]
         before = await script.call(target.frame, "beforeSubmission", target.local_ref, tool != "click")
         return Submission(target.frame, before)
     return None
+
+
+def _not_as_typed(browser: Browser, altered: list[Json]) -> str:
+    changes = ", and ".join(
+        "{} from {} to {}".format(*(browser.quote(field[key]) for key in ("name", "typed", "held")))
+        for field in altered
+    )
+    return f"The page changed {changes}, so the press was held back. If that is right, press again."
 
 
 def _rejection(browser: Browser, after: Json) -> str | None:

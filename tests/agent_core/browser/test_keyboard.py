@@ -70,29 +70,48 @@ async def test_enter_is_withheld_from_a_field_that_took_something_else(visit):
         assert seen.is_error and told in seen.text and seen.title == ""
 
 
-@in_browser
-async def test_a_number_that_changes_when_its_field_is_left_is_not_sent(visit):
-    agent = await visit(f"""{SENT}<input type=number onchange="value = Math.min(value, 10)">
-        <input onblur="setTimeout(() => value = Math.round(value), 50)"><input onchange="value = ''">
-        <input onchange="value = +value"><input onchange="value = (+value).toFixed(2)">
-        <input onchange="value += ' kg'"><input onfocus="value = ''">""")
-    for ref, text, held in [("e1", "50", "10"), ("e1", "11", "10"), ("e2", "2.5", "3"), ("e3", "9", "")]:
-        seen = await agent.do("type", ref=ref, text=text, submit=True)
-        assert seen.is_error and f'It reads "{held}". Enter was not' in seen.text and seen.title == ""
-    assert (await agent.do("type", ref="e4", text="007")).is_error
-    for ref, held in [("e5", "5.00"), ("e6", "5 kg")]:
-        seen = await agent.do("type", ref=ref, text="5", submit=True)
-        assert f'reformatted it. It reads "{held}"' in seen.text and seen.title.endswith(held)
-    assert (await agent.do("type", ref="e7", text="88", submit=True)).title.endswith("88")
+def order_form(field):
+    return f"""<form onsubmit="document.title = 'sent ' + qty.value; return false">
+        <input id=qty aria-label=Qty {field}><input aria-label=Note><button>Save</button>
+        <button type=button onclick="qty.value++">More</button></form>"""
 
 
 @in_browser
-@pytest.mark.parametrize("field", ["role=combobox", "autocomplete=off", "type=number id=opened"])
-async def test_a_field_that_suggests_or_that_opened_with_the_focus_is_not_left(visit, field):
-    agent = await visit(f"""<input {field} onblur="document.title = 'closed'">
-        <script>document.getElementById('opened')?.focus()</script>""")
-    seen = await agent.do("type", ref="e1", text="2026")
-    assert not seen.is_error and seen.title == ""
+@pytest.mark.parametrize(
+    ("field", "typed", "held"),
+    [
+        ('type=number onchange="value = Math.min(value, 10)"', "50", "10"),
+        ('onblur="value = Math.round(value)"', "2.5", "3"),
+        ("""autofocus onchange="value = '10 kg'" """, "100", "10 kg"),
+        ("""onchange="value = '10,00'" """, "1000", "10,00"),
+        ('onchange="value = Math.abs(value)"', "-5", "5"),
+    ],
+)
+async def test_a_number_that_the_page_changes_is_not_sent_unasked(visit, field, typed, held):
+    agent = await visit(order_form(field))
+    told = f'The page changed "Qty" from "{typed}" to "{held}"'
+    if "onchange" in field:  # Enter does not leave a field
+        seen = await agent.do("type", ref="e1", text=typed, submit=True)
+        assert seen.is_error and told in seen.text and seen.title == ""
+    for in_between in ([], ["e2"]):
+        for ref in ["e1", *in_between]:
+            assert not (await agent.do("type", last=False, ref=ref, text=typed)).is_error
+        seen = await agent.click("Save")
+        assert seen.is_error and told in seen.text and seen.title == ""
+    assert (await agent.click("Save")).title == f"sent {held}"
+
+
+@in_browser
+async def test_a_number_that_is_only_written_otherwise_or_is_stepped_is_sent(visit):
+    agent = await visit(order_form("""onchange="value = form[1].value || value" """))
+    for held in ("1,234.00", "1.234", "1 234,00 €", "$1234", "001234", "12:34", "•••34"):
+        await agent.do("type", ref="e2", text=held)
+        await agent.do("type", ref="e1", text="1234")
+        assert (await agent.click("Save")).title == f"sent {held}"
+    await agent.do("type", ref="e2", text="")
+    await agent.do("type", ref="e1", text="5")
+    await agent.click("More")
+    assert (await agent.click("Save")).title == "sent 6"
 
 
 @in_browser
