@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextvars import copy_context
 from functools import partial
-from typing import Any, NotRequired, get_type_hints
+from typing import Annotated, Any, NotRequired, get_type_hints
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import ErrorDetails, core_schema
 from typing_extensions import TypedDict  # pydantic refuses typing's before Python 3.12
@@ -39,10 +40,14 @@ class Tool:
             for parameter in inspect.signature(function).parameters.values()
             if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         ]
+        # `limit: int = Field(10, le=50)` has pydantic's description as its default, and not a value.
+        described = {p.name: p.default for p in parameters if isinstance(p.default, FieldInfo)}
         self._optional = {p.name for p in parameters if p.default is not p.empty}
+        self._optional -= {name for name, field in described.items() if field.is_required()}
         self._usage = ", ".join(p.name + "?" * (p.name in self._optional) for p in parameters)
         hints = get_type_hints(function, include_extras=True)
         fields = {p.name: hints.get(p.name, Any) for p in parameters}
+        fields |= {name: Annotated[fields[name], field] for name, field in described.items()}
         fields |= {name: NotRequired[fields[name]] for name in self._optional}
         arguments = TypedDict(self.name, fields)  # type: ignore[misc]
         self._adapter = TypeAdapter(with_config(ConfigDict(extra="forbid", allow_inf_nan=False))(arguments))

@@ -68,3 +68,19 @@ async def test_an_async_function_gets_its_own_types():
     assert tool.spec["parameters"]["properties"]["day"]["description"] == "Of arrival"
     arguments = tool.check({"day": "2026-12-31", "json": [{"title": "Dr"}], "note": [1]})
     assert await tool.call(**arguments) == (datetime.date(2026, 12, 31), [Guest(title="Dr")], [1])
+
+
+def test_a_default_that_is_a_pydantic_field_is_honoured():
+    def lookup(sku: str = Field(description="The code"), limit: int = Field(10, le=50)):
+        pass
+
+    tool = Tool(lookup)
+    assert tool.spec["parameters"]["required"] == ["sku"]
+    assert tool.spec["parameters"]["properties"]["sku"]["description"] == "The code"
+    assert tool.check({"sku": "a", "limit": None}) == {"sku": "a", "limit": 10}
+    for arguments, advice in [
+        ({}, "sku is missing"),
+        ({"sku": "a", "limit": 5000}, "less than or equal to 50"),
+    ]:
+        with pytest.raises(BadCall, match=advice):
+            tool.check(arguments)
