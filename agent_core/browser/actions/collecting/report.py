@@ -9,6 +9,7 @@ from itertools import groupby
 from urllib.parse import urlsplit
 
 from agent_core.browser.actions.collecting.collector import Collected
+from agent_core.browser.collecting.amounts import amounts_in, is_amount
 from agent_core.browser.collecting.step import Anchor
 from agent_core.browser.collecting.table import RunTable
 from agent_core.browser.reading import defuse
@@ -20,9 +21,6 @@ PAGE_ROWS, PAGE_CHARS = 200, 20_000
 MOST_LISTED = 20
 FEW_VALUES = 6
 FEW_URLS = 5
-_AMOUNT = re.compile(
-    r"([-−]?)([^\w\s.,-]{0,2}|[A-Z]{3}) ?(-?(?:\d{1,3}(?:,\d{3})+|\d{1,18})(?:\.\d+)?)( ?\D{0,12})"
-)
 
 
 def rows_text(table: RunTable, numbers: list[int], most_rows: int, most_chars: int) -> tuple[str, int]:
@@ -116,7 +114,9 @@ def _summary(name: str, table: RunTable) -> str | None:
     if len(table.rows) < 2 or not filled:
         return None
     count = f"{name}: {len(filled):,} values"
-    amounts = {number: found for number, text in filled if (found := _amount(text))}
+    amounts = amounts_in(dict(filled))
+    if amounts is None:
+        return f"{count}, with no total, since a point in them may mark thousands or decimals"
     units = Counter(unit for unit, _ in amounts.values())
     if len(units) == 1 and len(amounts) > len(filled) / 2:
         value = {number: amount for number, (_, amount) in amounts.items()}
@@ -137,21 +137,10 @@ def _extreme(word: str, amount: Decimal, by_row: dict[int, Decimal], table: RunT
     numbers = [number for number in by_row if by_row[number] == amount]
     row: Row = table.rows[numbers[0] - 1]
     title = next(
-        (text for key in table.fields if key != name and (text := row[key]) and not _amount(text)), ""
+        (text for key in table.fields if key != name and (text := row[key]) and not is_amount(text)), ""
     )
     which = f"row {numbers[0]}{f': {title[:80]}' if title else ''}"
     return f"{word} {row[name]} ({which}{f', and {len(numbers) - 1:,} more' * (len(numbers) > 1)})"
-
-
-def _amount(text: str) -> tuple[str, Decimal] | None:
-    """Its unit and size. A decimal comma cannot be told from one that groups thousands, unless it is sure."""
-    if re.fullmatch(r"\D*\d{1,3}(\.\d{3})*,\d{1,2}\D*|\D*\d+,\d{1,2}\D*", text):
-        text = text.replace(".", "").replace(",", ".")
-    found = _AMOUNT.fullmatch(text)
-    if not found or re.match(r"0\d", found[3]):
-        return None
-    amount = Decimal(found[3].replace(",", ""))
-    return found[2] + found[4].strip().removesuffix("s"), -amount if found[1] else amount
 
 
 def _row_numbers(numbers: list[int]) -> str:
