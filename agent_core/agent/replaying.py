@@ -1,6 +1,7 @@
 """Doing a routine's steps, on the record, and telling a model that takes over how far they got."""
 
 import json
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
@@ -69,6 +70,12 @@ class Player:
         if unread := [row["url"] for row in rows if not any(row[name] for name in row if name != "url")]:
             count = f"{len(unread):,} of the table's {len(rows):,} rows"
             self._state.warn(f"no cell could be read in {count}, the first for {unread[0]}")
+        read = [row for row in rows if any(row[name] for name in row if name != "url")]
+        for name, nulls in Counter(name for row in read for name in row if row[name] is None).items():
+            if nulls > len(read) / 2:
+                self._state.warn(
+                    f"{name} is null in {nulls:,} of {len(read):,} rows: its place may have changed"
+                )
 
     def _stop(self, failure: str | None) -> Stop | None:
         assert self._spec.routine

@@ -80,7 +80,22 @@ def read_moves(actions: Sequence[Action], played: Sequence[Json], notes: list[st
         elif moves and moves[-1].after == before:  # the page may have moved on by itself
             moves[-1].after = replace(place, text=moves[-1].after.text)
         rows = facts.get("rows", rows)
+    notes += _failed_typing(actions)
     return moves
+
+
+def _failed_typing(actions: Sequence[Action]) -> list[str]:
+    """A field keeps what it took of the text, and the run may have gone on with that."""
+    last_by_field = {
+        json.dumps(action.facts["on"]["description"]): action
+        for action in actions
+        if action.name == "type" and action.facts and action.facts.get("on")
+    }
+    return [
+        f"The typing of call {action.call} failed and is left out, though its field may have kept part of it."
+        for action in last_by_field.values()
+        if action.state == "error" and not (action.facts or {}).get("declined")
+    ]
 
 
 def same_page(one: str, other: str) -> bool:

@@ -262,3 +262,16 @@ async def test_pages_that_gave_no_cell_are_warned_of(shop, tmp_path):
     done = await cachewatch("replay", file, "--json")
     assert (done.status, prices(json.loads(done.out))) == (0, ["3.50", None])
     assert f"1 of the table's 2 rows, the first for {shop.url}gone" in done.err
+
+
+async def test_an_optional_field_that_is_mostly_null_is_warned_of(shop, tmp_path):
+    file = tmp_path / "shop.toml"
+    file.write_text(f"""url = "{shop.url}list?q=lamp"
+        [[step]]
+        do = "collect"
+        list = {{ path = "ul > li > a" }}
+        optional = ["price", "cost"]
+        fields.price = [{{ label = "Price", path = "table > tr > td" }}]
+        fields.cost = [{{ label = "Cost", path = "table > tr > td" }}]""")
+    done = await cachewatch("replay", file)
+    assert done.status == 0 and "cost is null in 3 of 3 rows" in done.err and "price is" not in done.err

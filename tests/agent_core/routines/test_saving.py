@@ -252,3 +252,9 @@ def test_what_came_of_a_form_and_a_list_that_was_left_unfinished_are_kept_and_no
     first, second, collect = record.saved.routine.step
     assert (first.may_fail, second.may_fail, second.closes_form, collect.partial) == (True, None, True, True)
     assert "Step 1 met with an error" in record.saved.notes[0] and "as far as" in record.saved.notes[1]
+
+
+def test_typing_that_failed_is_noted_unless_it_was_done_again():
+    record = Record("Send it to Oslo.").type("City", "Oslo, Norway", state="error")
+    assert "typing of call 1 failed" in record.button("Save").saved.notes[0]
+    assert not any("failed" in note for note in record.type("City", "Oslo").button("Save").saved.notes)
