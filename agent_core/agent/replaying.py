@@ -16,7 +16,7 @@ from agent_core.runs import stops
 from agent_core.runs.spec import RunSpec
 from agent_core.runs.stops import Stop
 from policies.history import Result, ToolCall, Turn
-from storage.records import Json
+from storage.records import Json, Row
 
 MOST_REPEATS = 500
 
@@ -67,10 +67,10 @@ class Player:
     def _warn_of_null_rows(self) -> None:
         """With no model, nobody reads what `collect` says of the pages that failed."""
         rows = self._state.run.table_rows or []
-        if unread := [row["url"] for row in rows if not any(row[name] for name in row if name != "url")]:
+        if unread := [row["url"] for row in rows if not _has_a_cell(row)]:
             count = f"{len(unread):,} of the table's {len(rows):,} rows"
             self._state.warn(f"no cell could be read in {count}, the first for {unread[0]}")
-        read = [row for row in rows if any(row[name] for name in row if name != "url")]
+        read = [row for row in rows if _has_a_cell(row)]
         for name, nulls in Counter(name for row in read for name in row if row[name] is None).items():
             if nulls > len(read) / 2:
                 self._state.warn(
@@ -188,3 +188,7 @@ class Player:
             return f"collect {', '.join(step.arguments.get('fields', ()))}"
         details = {key: value for key, value in step.to_json().items() if key not in ("do", "on", "focus")}
         return f"{step} {json.dumps(details, ensure_ascii=False)}" if details else str(step)
+
+
+def _has_a_cell(row: Row) -> bool:
+    return any(row[name] for name in row if name != "url")
