@@ -35,6 +35,7 @@ function noteLeaving(event) {
 }
 
 function guardPress(event) {
+  if (!typedNumbers.size) return;
   const sends = event.type === "submit" || event.composedPath().some((node) => node instanceof Element && roleOf(node) === "button");
   for (const [field, number] of typedNumbers) {
     if (!isAltered(field, number)) {

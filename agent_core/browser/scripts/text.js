@@ -184,8 +184,9 @@ function prefixOf({ node: element, style, display }, scope) {
   if (/^h[1-6]$/.test(element.localName)) return "#".repeat(element.localName[1]) + " ";
   if (element.getAttribute("role") === "heading")
     return "#".repeat(/^[1-6]$/.test(element.ariaLevel) ? element.ariaLevel : 2) + " ";
+  if (scope.item === null || display !== "list-item") return "";
   const counter = COUNTERS[style.listStyleType.replace(/^(lower|upper)-/, "")];
-  if (scope.item === null || display !== "list-item" || !counter) return "";
+  if (!counter) return "";
   const number = element.hasAttribute("value") ? Number(element.value) : scope.item;
   scope.item = number + (element.parentNode.reversed ? -1 : 1);
   const mark = counter(number) || String(number);
